@@ -1,0 +1,1 @@
+"""From a design as written to a physical one: placement, FIFOs, allocation, trace and routing."""

@@ -1,0 +1,1 @@
+"""The aiekit command, one module per subcommand."""

@@ -1,0 +1,1 @@
+"""Makes commands from a configuration or a runtime sequence, and checks them."""

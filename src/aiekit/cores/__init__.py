@@ -1,0 +1,1 @@
+"""Core programs: standard lowering, LLVM IR, linker scripts and Peano."""

@@ -1,0 +1,133 @@
+"""Source locations, the one exception that bad input raises, and warnings."""
+
+import re
+import sys
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+_WIDEST_EXCERPT = 120
+
+
+class Source:
+    """A text input. Lines are counted only when a diagnostic needs them."""
+
+    def __init__(self, name: str, text: str, first_line: int = 1) -> None:
+        self.name = name
+        self.text = text
+        self.first_line = first_line
+
+    @classmethod
+    def read(cls, path: str | Path) -> "Source":
+        try:
+            return cls(str(path), Path(path).read_text(encoding="utf-8-sig", errors="replace"))
+        except OSError as error:
+            raise AiekitError(f"cannot read {path}: {error.strerror}") from None
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+
+class Location(NamedTuple):
+    """A character offset in a source."""
+
+    source: Source
+    offset: int
+
+    @property
+    def line(self) -> int:
+        return bisect_right(self.source.line_starts, self.offset) + self.source.first_line - 1
+
+    @property
+    def column(self) -> int:
+        return self.offset - self.source.text.rfind("\n", 0, self.offset)
+
+    def excerpt(self) -> str:
+        """The line, clipped if long, above a caret."""
+        before = min(self.column - 1, _WIDEST_EXCERPT // 2)
+        shown = self.source.text[self.offset - before : self.offset - before + _WIDEST_EXCERPT].partition("\n")[0]
+        return "".join(c if c.isprintable() else " " for c in shown) + "\n" + " " * before + "^"
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}:{self.column}"
+
+
+class ByteLocation(NamedTuple):
+    """A byte offset in a binary file."""
+
+    name: str
+    offset: int
+
+    def __str__(self) -> str:
+        return f"{self.name}: byte {self.offset:#x}"
+
+
+Where = Location | ByteLocation | None
+
+
+class Note(NamedTuple):
+    message: str
+    location: Where = None
+
+
+class Diagnostic(NamedTuple):
+    severity: str
+    message: str
+    location: Where = None
+    notes: Sequence[Note] = ()
+
+    def __str__(self) -> str:
+        lines = [f"{self.location or 'aiekit'}: {self.severity}: {self.message}"]
+        if isinstance(self.location, Location):
+            lines.append(self.location.excerpt())
+        lines += (str(Diagnostic("note", *note)) for note in self.notes)
+        return "\n".join(lines)
+
+
+class AiekitError(Exception):
+    """Bad input. `diagnostics` holds each error with its location; `str()` renders them all."""
+
+    def __init__(self, message: str, location: Where = None, notes: Sequence[Note] = ()) -> None:
+        super().__init__(message)
+        self.diagnostics = [Diagnostic("error", message, location, notes)]
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+def raise_all(errors: Sequence[AiekitError]) -> None:
+    """Raise the errors as one, if there are any."""
+    if errors:
+        errors[0].diagnostics = [diagnostic for error in errors for diagnostic in error.diagnostics]
+        raise errors[0]
+
+
+def _print(diagnostic: Diagnostic) -> None:
+    print(diagnostic, file=sys.stderr)
+
+
+_handler: ContextVar[Callable[[Diagnostic], None]] = ContextVar("handler", default=_print)
+
+
+def warn(message: str, location: Where = None, notes: Sequence[Note] = ()) -> None:
+    _handler.get()(Diagnostic("warning", message, location, notes))
+
+
+def remark(message: str, location: Where = None, notes: Sequence[Note] = ()) -> None:
+    _handler.get()(Diagnostic("remark", message, location, notes))
+
+
+@contextmanager
+def collect_warnings() -> Iterator[list[Diagnostic]]:
+    """Gather warnings and remarks in a list instead of printing them."""
+    collected: list[Diagnostic] = []
+    token = _handler.set(collected.append)
+    try:
+        yield collected
+    finally:
+        _handler.reset(token)

@@ -1,0 +1,1 @@
+"""The aie dialect: what the array holds and how it is wired."""

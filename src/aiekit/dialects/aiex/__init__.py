@@ -1,0 +1,1 @@
+"""The aiex dialect: what the controller does at run time."""

@@ -1,0 +1,1 @@
+"""What xDSL's standard dialects lack, or spell differently from MLIR."""

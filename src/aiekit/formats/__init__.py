@@ -1,0 +1,1 @@
+"""Commands to bytes and back, one module a format."""

@@ -1,0 +1,1 @@
+"""Devices, tiles, ports, registers and descriptor layouts, as tables."""

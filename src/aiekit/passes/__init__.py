@@ -1,0 +1,1 @@
+"""The passes and translations that MLIR-AIE's users know by name."""

@@ -1,0 +1,1 @@
+"""One module per pass of `aiekit opt`, named after its flag."""

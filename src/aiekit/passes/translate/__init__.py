@@ -1,0 +1,1 @@
+"""One module per translation of `aiekit translate`, named after its flag."""

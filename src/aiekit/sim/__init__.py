@@ -1,0 +1,1 @@
+"""The array at register level, fed with the bytes that the compiler emits."""
