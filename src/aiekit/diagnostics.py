@@ -7,8 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
+
+MAX_SOURCE_BYTES = 256 << 20
 
 _WIDEST_EXCERPT = 120
 
@@ -24,9 +27,17 @@ class Source:
     @classmethod
     def read(cls, path: str | Path) -> "Source":
         try:
-            return cls(str(path), Path(path).read_text(encoding="utf-8-sig", errors="replace"))
+            with open(path, "rb") as stream:
+                return cls.from_stream(str(path), stream)
         except OSError as error:
             raise AiekitError(f"cannot read {path}: {error.strerror}") from None
+
+    @classmethod
+    def from_stream(cls, name: str, stream: BinaryIO) -> "Source":
+        data = stream.read(MAX_SOURCE_BYTES + 1)
+        if len(data) > MAX_SOURCE_BYTES:
+            raise AiekitError(f"{name} is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB")
+        return cls(name, TextIOWrapper(BytesIO(data), encoding="utf-8-sig", errors="replace").read())
 
     @cached_property
     def line_starts(self) -> list[int]:

@@ -25,8 +25,10 @@ def symbol_name(op: Operation) -> str | None:
 class Scope:
     """The symbols directly inside one `aie.device` or module, as they stood when first asked for."""
 
-    def __init__(self, op: Operation) -> None:
+    def __init__(self, op: Operation, outer: Scope | None = None) -> None:
         self.op = op
+        if outer is not None:
+            self.outer = outer
         self._memos: dict[Callable[[Scope], Any], Any] = {}
 
     @cached_property

@@ -1,0 +1,3 @@
+from aiekit.cli.main import run
+
+run()

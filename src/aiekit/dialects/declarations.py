@@ -1,0 +1,48 @@
+"""Checks an op against its declaration: the part of verifying that needs no context, done once per statement shape."""
+
+from collections.abc import Callable
+from copy import copy
+from functools import cache
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.irdl import IRDLOperation, OpDef, traits_def
+
+from aiekit.diagnostics import AiekitError
+from aiekit.dialects.base import AieOp, error_at
+from aiekit.dialects.standard import OWN_DECLARATIONS, RULES
+
+
+@cache
+def _without_traits(op_class: type[IRDLOperation]) -> OpDef:
+    definition = copy(op_class.get_irdl_definition())
+    definition.traits = traits_def()
+    return definition
+
+
+@cache
+def needs_context(op_class: type[Operation]) -> bool:
+    """Whether xDSL's verifier for a standard op looks at what surrounds it."""
+    return any(type(trait).__name__ in ("HasParent", "HasAncestor") for trait in getattr(op_class, "traits", ()))
+
+
+def check_declaration(op: Operation) -> None:
+    if not isinstance(op, IRDLOperation):
+        return
+    if own := OWN_DECLARATIONS.get(op.name):
+        run_verifier(op, own)
+    elif isinstance(op, AieOp | ModuleOp) or op.name in RULES or needs_context(type(op)):
+        run_verifier(op, _without_traits(type(op)).verify)
+    else:
+        run_verifier(op, type(op).verify_)
+
+
+def run_verifier(op: Operation, verifier: Callable[[Any], None]) -> None:
+    try:
+        verifier(op)
+    except AiekitError:
+        raise
+    except Exception as error:
+        # xDSL's verifiers raise exceptions of any class, with nested causes on separate lines.
+        raise error_at(op, f"'{op.name}' is malformed: {' '.join(str(error).split())[:400]}") from None

@@ -1,0 +1,68 @@
+"""Checks that, in a region of several blocks, every path to a use passes through the value's definition."""
+
+from xdsl.ir import Block, Region
+
+from aiekit.dialects.base import error_at
+
+
+def check_dominance(region: Region) -> None:
+    dominators: _Dominators | None = None
+    for block in list(region.blocks)[1:]:
+        for value in (*block.args, *(result for op in block.ops for result in op.results)):
+            for use in value.uses:
+                user = use.operation
+                while user.parent is not None and user.parent.parent is not region and (outer := user.parent_op()):
+                    user = outer
+                if user.parent is not block and user.parent is not None:
+                    dominators = dominators or _Dominators(region)
+                    if not dominators.holds(block, user.parent):
+                        raise error_at(use.operation, "this uses a value that is not defined on every path to it")
+
+
+def _successors(block: Block) -> list[Block]:
+    return list(block.last_op.successors) if block.last_op else []
+
+
+class _Dominators:
+    """Cooper, Harvey and Kennedy's iteration, on blocks numbered in postorder."""
+
+    def __init__(self, region: Region) -> None:
+        self.number = _postorder(region.blocks[0])
+        entry = len(self.number) - 1
+        self.parent = {entry: entry}
+        changed = True
+        while changed:
+            changed = False
+            for block, number in list(self.number.items())[-2::-1]:
+                known = [self.number[each] for each in block.predecessors() if self.number.get(each) in self.parent]
+                common = known[0]
+                for other in known[1:]:
+                    common = self._meet(common, other)
+                changed |= self.parent.get(number) != common
+                self.parent[number] = common
+
+    def _meet(self, first: int, second: int) -> int:
+        while first != second:
+            first, second = max(first, second), self.parent[min(first, second)]
+        return first
+
+    def holds(self, definition: Block, use: Block) -> bool:
+        if use not in self.number or definition not in self.number:
+            return use not in self.number
+        at, goal = self.number[use], self.number[definition]
+        while at < goal:
+            at = self.parent[at]
+        return at == goal
+
+
+def _postorder(entry: Block) -> dict[Block, int]:
+    numbers: dict[Block, int] = {}
+    seen, stack = {entry}, [(entry, _successors(entry))]
+    while stack:
+        block, pending = stack[-1]
+        if not pending:
+            numbers[stack.pop()[0]] = len(numbers)
+        elif (following := pending.pop()) not in seen:
+            seen.add(following)
+            stack.append((following, _successors(following)))
+    return numbers

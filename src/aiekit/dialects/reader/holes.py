@@ -1,0 +1,135 @@
+"""Finds a probe's markers inside attributes, and remakes those attributes from a statement's words."""
+
+import re
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Any
+
+from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, IntAttr, IntegerAttr, IntegerType, StringAttr
+from xdsl.ir import Attribute, ParametrizedAttribute
+from xdsl.utils.exceptions import VerifyException
+
+# Fits 16 bits, and is no value that an op's parser would supply by itself.
+FIRST_MARKER = 23_456
+
+Hole = Callable[[Sequence[str]], Any]
+"""Makes an attribute from a statement's words. Raises ValueError if they do not suit it."""
+
+_SYMBOL = re.compile(r"@[a-zA-Z_][\w$.]*")
+_HEX = re.compile(r"0x[0-9a-fA-F]+")
+
+
+def _integer(word: str) -> int:
+    if word.isdigit():
+        return int(word)
+    if _HEX.fullmatch(word):
+        return int(word, 16)
+    raise ValueError(word)
+
+
+def _symbol(word: str) -> StringAttr:
+    if not _SYMBOL.fullmatch(word):
+        raise ValueError(word)
+    return StringAttr(word[1:])
+
+
+class Holes:
+    """The attributes of one statement that depend on its words."""
+
+    def __init__(self, marked: set[int]) -> None:
+        self._integers = {FIRST_MARKER + index: index for index in marked}
+        self._symbols = {f"m{number}": index for number, index in self._integers.items()}
+        self._needed: list[int] = []
+        self.found: list[Hole] = []
+        self.words: set[int] = set()
+
+    def slot(self, attribute: Attribute) -> int | None:
+        """Where in `found` the attribute's maker is, if it holds a marker."""
+        self._needed = []
+        make = self._maker(attribute)
+        if make is None:
+            return None
+        self.words.update(self._needed)
+        self.found.append(_shared(make, itemgetter(*self._needed)))
+        return len(self.found) - 1
+
+    def _word_of(self, table: dict[Any, int], value: object) -> int | None:
+        word = table.get(value)
+        if word is not None:
+            self._needed.append(word)
+        return word
+
+    def _maker(self, attribute: Any) -> Hole | None:
+        if isinstance(attribute, IntegerAttr):
+            word = self._word_of(self._integers, attribute.value.data)
+            return None if word is None else _integer_maker(word, attribute.type)
+        if isinstance(attribute, IntAttr):
+            number = self._word_of(self._integers, attribute.data)
+            return None if number is None else lambda words: IntAttr(_integer(words[number]))
+        if isinstance(attribute, StringAttr):
+            symbol = self._word_of(self._symbols, attribute.data)
+            return None if symbol is None else lambda words: _symbol(words[symbol])
+        if isinstance(attribute, DenseArrayBase):
+            return self._array_maker(attribute)
+        if isinstance(attribute, ArrayAttr):
+            return self._composite_maker(attribute.data, ArrayAttr)
+        if isinstance(attribute, ParametrizedAttribute):
+            return self._composite_maker(attribute.parameters, attribute.new)
+        return None
+
+    def _array_maker(self, array: Any) -> Hole | None:
+        element = array.elt_type
+        if not isinstance(element, IntegerType):
+            return None
+        parts = [(value, self._word_of(self._integers, value)) for value in array.get_values()]
+        if all(word is None for _, word in parts):
+            return None
+        limit = 1 << element.bitwidth - 1
+
+        def make(words: Sequence[str]) -> Attribute:
+            values = [value if word is None else _integer(words[word]) for value, word in parts]
+            if max(values) >= limit:
+                raise ValueError(values)
+            return DenseArrayBase.from_list(element, values)
+
+        return make
+
+    def _composite_maker(self, children: Sequence[Attribute], join: Callable[[Any], Attribute]) -> Hole | None:
+        parts = [(child, self._maker(child)) for child in children]
+        if not any(make for _, make in parts):
+            return None
+        return lambda words: join(tuple(make(words) if make else child for child, make in parts))
+
+
+def _integer_maker(word: int, value_type: Any) -> Hole:
+    plain_limit = 1 << (value_type.bitwidth if isinstance(value_type, IntegerType) else 64) - 1
+
+    def make(words: Sequence[str]) -> Attribute:
+        value = _integer(words[word])
+        if value >= plain_limit:
+            return IntegerAttr(value, value_type)
+        # Offsets differ in every statement, and need none of the constructors' checks.
+        number, attribute = object.__new__(IntAttr), object.__new__(IntegerAttr)
+        object.__setattr__(number, "data", value)
+        object.__setattr__(attribute, "value", number)
+        object.__setattr__(attribute, "type", value_type)
+        return attribute
+
+    return make
+
+
+def _shared(make: Hole, key_of: Callable[[Sequence[str]], object]) -> Hole:
+    """Equal words give one object, so later stages can cache by identity."""
+    made: dict[object, Attribute] = {}
+
+    def lookup(words: Sequence[str]) -> Attribute:
+        key = key_of(words)
+        attribute = made.get(key)
+        if attribute is None:
+            try:
+                attribute = made[key] = make(words)
+            except VerifyException as error:
+                raise ValueError(key) from error
+        return attribute
+
+    return lookup

@@ -1,0 +1,130 @@
+"""Parses each shape of statement once.
+
+Generated MLIR repeats a few statements with other value names, symbols and integers. A statement (a line, or a few
+lines around a flat region) is split at those words. What lies between them is its skeleton. The second time a skeleton
+appears it is parsed with a marker in place of each word, which shows where each word lands in the ops; from then on the
+ops are stamped out of that template. Whatever does not fit goes to the plain parser, which also reports every error.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+
+from xdsl.ir import Block
+
+from aiekit.diagnostics import AiekitError, Source
+from aiekit.dialects.reader.lexer import BLANK
+from aiekit.dialects.reader.parser import DesignParser
+from aiekit.dialects.reader.templates import Template, marker
+
+_LONGEST_LINE = 1000
+_FLAT = rf'[^\n"/{{}}^]{{1,{_LONGEST_LINE}}}+|"[^"\n]{{0,{_LONGEST_LINE}}}+"'
+_LINE = rf"(?:{_FLAT}|\{{(?:{_FLAT}){{0,32}}+\}}){{1,32}}+"
+_FLAT_REGION = rf"\{{\n(?: *+[a-z]{_LINE}\n){{1,8}}+ *+\}}(?:{_LINE})?+"
+# What follows must start another statement: an op's text may go on over the end of its line.
+_NEXT = r'[}^"]|[a-z_]++\.|%[\w$.-]++(?::\d++)?+ ?[=,]|return\b'
+_STATEMENT = re.compile(rf"({_LINE}(?:{_FLAT_REGION})?+)(?=\n|//){BLANK}(?={_NEXT})", re.ASCII)
+_WORD = re.compile(r"([%@\d][\w$.-]*+)", re.ASCII)
+_INTEGER = re.compile(r"\d+|0x[0-9a-fA-F]+")
+_TRAILING_LOCATION = re.compile(r' loc\((?:#\w+|unknown|"[^"\n]*":\d+:\d+)\)$', re.MULTILINE)
+
+_SEEN_ONCE = object()
+
+
+class _Family:
+    """The statements of one skeleton. Words that cannot vary within a template, such as types, choose among them."""
+
+    def __init__(self, count: int, variable: set[int]) -> None:
+        self.variable = variable
+        fixed = [index for index in range(count) if index not in variable]
+        self.fixed_words: Callable[[Sequence[str]], object] = itemgetter(*fixed) if fixed else len
+        self.templates: dict[object, object] = {}
+
+
+class StatementParser(DesignParser):
+    def __init__(self, source: Source, allow_unregistered: bool = False) -> None:
+        super().__init__(source, allow_unregistered)
+        self._families: dict[str, object] = {}
+        self._has_locations = " loc(" in source.text
+
+    def _parse_block_body(self, block: Block) -> None:
+        while True:
+            self._stamp_statements(block)
+            if not self.parse_statement(block):
+                return
+
+    def _stamp_statements(self, block: Block) -> None:
+        """Stamp statements into the block until one does not fit a template."""
+        if self.forward_ssa_references:
+            return
+        source, families, values = self.source, self._families, self.ssa_values
+        text, match_statement, split = source.text, _STATEMENT.match, _WORD.split
+        start = position = self.pos
+        while match := match_statement(text, position):
+            parts = split(_TRAILING_LOCATION.sub("", match[1]) if self._has_locations else match[1])
+            skeleton, words = "\0".join(parts[::2]), parts[1::2]
+            family = families.get(skeleton)
+            template = family.templates.get(family.fixed_words(words)) if type(family) is _Family else None
+            if type(template) is not Template:
+                template = self._learn(skeleton, parts)
+            if template is None or not template.stamp(words, values, block, source, position):
+                break
+            position = match.end()
+        if position != start:
+            self._resume_from(position)
+
+    def _learn(self, skeleton: str, parts: list[str]) -> Template | None:
+        """A template for a statement whose shape has now been seen twice."""
+        words = parts[1::2]
+        family = self._families.get(skeleton)
+        if family is None:
+            self._families[skeleton] = _SEEN_ONCE
+            return None
+        if isinstance(family, _Family):
+            key = family.fixed_words(words)
+            if key not in family.templates:
+                family.templates[key] = _SEEN_ONCE
+                return None
+            if family.templates[key] is not _SEEN_ONCE:
+                return None
+            template = self._probe(parts, family.variable)
+            if template is not None and template.variable != family.variable:
+                template = None
+        else:
+            template = self._widest_template(parts)
+            family = self._families[skeleton] = _Family(
+                len(words), template.variable if template else set(range(len(words)))
+            )
+        family.templates[family.fixed_words(words)] = template
+        return template
+
+    def _widest_template(self, parts: list[str]) -> Template | None:
+        words = parts[1::2]
+        names = {index for index, word in enumerate(words) if word[0] in "%@"}
+        integers = {
+            index
+            for index, word in enumerate(words)
+            if _INTEGER.fullmatch(word) and parts[2 * index][-1:] in tuple(" ([,<=")
+        }
+        marked = names | integers
+        template = self._probe(parts, marked)
+        if template is None and integers:
+            marked = names
+            template = self._probe(parts, marked)
+        if template is not None and template.variable != marked:
+            marked = template.variable
+            template = self._probe(parts, marked)
+        return template if template is not None and template.variable == marked else None
+
+    def _probe(self, parts: list[str], marked: set[int]) -> Template | None:
+        """Parse the statement alone, with markers in place of the marked words."""
+        pieces = parts.copy()
+        for index in marked:
+            pieces[2 * index + 1] = marker(parts[2 * index + 1], index)
+        parser = DesignParser(Source(self.source.name, "".join(pieces)), self.allow_unregistered)
+        parser.attribute_aliases = self.attribute_aliases
+        try:
+            block = parser.read_block()
+        except AiekitError:
+            return None
+        return Template.of(block, parser, marked)
