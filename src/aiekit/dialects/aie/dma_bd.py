@@ -1,0 +1,339 @@
+"""Buffer descriptors: one transfer of a DMA channel.
+
+A runtime sequence can hold 10^5 of these, so the views read the properties directly. `pattern` gives the numbers as
+written, each an `int` or the value that computes it.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from functools import lru_cache
+from math import prod
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    BytesAttr,
+    DenseArrayBase,
+    IndexType,
+    IntegerAttr,
+    IntegerType,
+    MemRefType,
+    SymbolRefAttr,
+    UnrankedMemRefType,
+    i32,
+    i64,
+)
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import AttrSizedOperandSegments, operand_def, opt_operand_def, opt_prop_def, prop_def, var_operand_def
+
+from aiekit.dialects.aie.attributes import (
+    BDDimLayoutArrayAttr,
+    BDIterationAttr,
+    BDPadLayoutArrayAttr,
+    Dimension,
+    PacketInfo,
+    PacketInfoAttr,
+    Padding,
+    format_records,
+    parse_records,
+)
+from aiekit.dialects.aie.device import parse_attr_dict, print_attr_dict
+from aiekit.dialects.aie.memory import type_bytes
+from aiekit.dialects.base import AieOp, I32Attr, constant_of, define_op, error_at, int_attr
+
+if TYPE_CHECKING:
+    from xdsl.parser import Parser
+    from xdsl.printer import Printer
+
+Number = int | SSAValue
+_SEGMENTS = "operandSegmentSizes"
+_PATTERN_PROPERTIES = ("static_offset", "static_len", "static_sizes", "static_strides", _SEGMENTS)
+
+
+class Pattern(NamedTuple):
+    """Where a descriptor reads or writes, in elements, outermost dimension first. `None` was left out."""
+
+    offset: Number | None
+    length: Number | None
+    sizes: Sequence[Number] = ()
+    strides: Sequence[Number] = ()
+
+
+@lru_cache(maxsize=1 << 12)
+def _array(values: tuple[int, ...], code: str = "q") -> DenseArrayBase[Any]:
+    return DenseArrayBase(i64 if code == "q" else i32, BytesAttr(struct.pack(f"<{len(values)}{code}", *values)))
+
+
+@lru_cache(maxsize=1 << 12)
+def _unpack(data: bytes) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(data) // 8}q", data)
+
+
+def _encode(pattern: Pattern) -> tuple[list[SSAValue], dict[str, Attribute]]:
+    """The operands after the buffer, and the properties, that hold a pattern."""
+    properties: dict[str, Attribute] = {}
+    groups: list[list[SSAValue]] = []
+    for name, number in (("static_offset", pattern.offset), ("static_len", pattern.length)):
+        if isinstance(number, int):
+            properties[name] = int_attr(number, 32 if -(1 << 31) <= number < 1 << 31 else 64)
+        groups.append([] if number is None or isinstance(number, int) else [number])
+    for name, numbers in (("static_sizes", pattern.sizes), ("static_strides", pattern.strides)):
+        if numbers:
+            properties[name] = _array(tuple(n if isinstance(n, int) else DYNAMIC_INDEX for n in numbers))
+        groups.append([number for number in numbers if not isinstance(number, int)])
+    properties[_SEGMENTS] = _array((1, *map(len, groups)), "i")
+    return [value for group in groups for value in group], properties
+
+
+def _folded(number: Number) -> Number:
+    constant = None if isinstance(number, int) else constant_of(number)
+    return number if constant is None else constant
+
+
+def is_contiguous(dimensions: Sequence[Dimension]) -> bool:
+    """Whether the pattern visits consecutive elements in order."""
+    covered = 1
+    for size, stride in reversed(dimensions):
+        if size > 1 and stride != covered:
+            return False
+        covered *= size
+    return not dimensions or dimensions[-1].stride == 1
+
+
+@define_op("aie.dma_bd")
+class DMABDOp(AieOp):
+    buffer = operand_def(MemRefType | UnrankedMemRefType)
+    offset = opt_operand_def(IntegerType | IndexType)
+    len = opt_operand_def(IntegerType | IndexType)
+    sizes = var_operand_def(IntegerType | IndexType)
+    strides = var_operand_def(IntegerType | IndexType)
+    static_offset = opt_prop_def(IntegerAttr)
+    static_len = opt_prop_def(IntegerAttr)
+    static_sizes = opt_prop_def(DenseArrayBase.constr(i64))
+    static_strides = opt_prop_def(DenseArrayBase.constr(i64))
+    pad_dimensions = opt_prop_def(BDPadLayoutArrayAttr)
+    bd_id = opt_prop_def(I32Attr)
+    packet = opt_prop_def(PacketInfoAttr)
+    burst_length = opt_prop_def(I32Attr, default_value=int_attr(0))
+    iteration = opt_prop_def(BDIterationAttr)
+    offset_parameter = opt_prop_def(SymbolRefAttr)
+    offset_state_table_idx = opt_prop_def(IntegerAttr)
+    next_bd_id = opt_prop_def(I32Attr)
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+
+    @classmethod
+    def make(
+        cls,
+        buffer: SSAValue,
+        offset: Number | None,
+        length: Number | None,
+        dimensions: Sequence[tuple[Number, Number]] = (),
+        padding: Sequence[Padding] = (),
+        packet: PacketInfo | None = None,
+    ) -> Self:
+        operands, properties = _encode(Pattern(offset, length, *zip(*dimensions)))
+        if padding:
+            properties["pad_dimensions"] = BDPadLayoutArrayAttr(tuple(padding))
+        if packet is not None:
+            properties["packet"] = PacketInfoAttr(packet)
+        return cls.create(operands=[buffer, *operands], properties=properties)
+
+    @property
+    def pattern(self) -> Pattern:
+        found: dict[str, Any] = self.properties
+        offset, length = found.get("static_offset"), found.get("static_len")
+        sizes, strides = found.get("static_sizes"), found.get("static_strides")
+        static = Pattern(
+            None if offset is None else offset.value.data,
+            None if length is None else length.value.data,
+            () if sizes is None else _unpack(sizes.data.data),
+            () if strides is None else _unpack(strides.data.data),
+        )
+        if len(self.operands) == 1:
+            return static
+        return Pattern(
+            self.offset or static.offset,
+            self.len or static.length,
+            self._merged(static.sizes, self.sizes),
+            self._merged(static.strides, self.strides),
+        )
+
+    def _merged(self, static: Sequence[Number], values: Sequence[SSAValue]) -> tuple[Number, ...]:
+        if static.count(DYNAMIC_INDEX) != len(values):
+            raise error_at(self, "the sizes and strides need one operand for each dynamic entry")
+        remaining = iter(values)
+        return tuple(next(remaining) if number == DYNAMIC_INDEX else number for number in static)
+
+    def set_pattern(self, pattern: Pattern) -> None:
+        operands, properties = _encode(pattern)
+        for name in _PATTERN_PROPERTIES:
+            self.properties.pop(name, None)
+        self.properties.update(properties)
+        self.operands = [self.operands[0], *operands]
+
+    def _constant(self, number: Number, what: str) -> int:
+        folded = _folded(number)
+        if not isinstance(folded, int):
+            raise error_at(self, f"this descriptor's {what} must be a constant")
+        return folded
+
+    @property
+    def element_offset(self) -> int:
+        return self._constant(self.pattern.offset or 0, "offset")
+
+    @property
+    def element_count(self) -> int:
+        """The length: the whole buffer's if none is given."""
+        length = self.pattern.length
+        if length is None:
+            length = self.buffer_elements
+        if length is None:
+            raise error_at(self, "a descriptor needs a 'len' when its buffer's shape is not static")
+        return self._constant(length, "length")
+
+    @property
+    def dimensions(self) -> list[Dimension]:
+        _, _, sizes, strides = self.pattern
+        return [Dimension(self._constant(n, "size"), self._constant(s, "stride")) for n, s in zip(sizes, strides)]
+
+    @property
+    def padding(self) -> tuple[Padding, ...]:
+        attribute: Any = self.properties.get("pad_dimensions")
+        return () if attribute is None else attribute.data
+
+    @property
+    def element_bytes(self) -> int:
+        memref: Any = self.operands[0].type
+        return type_bytes(memref.element_type, self)
+
+    @property
+    def buffer_elements(self) -> int | None:
+        memref = self.operands[0].type
+        shape = memref.get_shape() if isinstance(memref, MemRefType) else (-1,)
+        return None if min(shape, default=0) < 0 else prod(shape)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        parser.parse_punctuation("(")
+        unresolved = parser.parse_unresolved_operand()
+        parser.parse_punctuation(":")
+        buffer = parser.resolve_operand(unresolved, parser.parse_type())
+        pattern, extras = (_parse_positional if parser.parse_optional_punctuation(",") else _parse_named)(parser)
+        parser.parse_punctuation(")")
+        start = parser.pos
+        if parser.parse_optional_keyword("bd_id_val"):
+            parser.raise_error("'bd_id_val', a descriptor id chosen at run time, is not supported", start)
+        operands, properties = _encode(pattern)
+        properties.update(extras)
+        attributes = parse_attr_dict(parser, cls, properties)
+        op = cls.create(operands=[buffer, *operands], properties=properties, attributes=attributes)
+        op.upgrade(parser)
+        return op
+
+    def upgrade(self, parser: Parser) -> None:
+        """In 2025 the pattern was held by `offset`, `len` and `dimensions`."""
+        if "pad_value" in self.properties:
+            self.attributes["pad_value"] = self.properties.pop("pad_value")
+        self.properties.setdefault(_SEGMENTS, _array((1, 0, 0, 0, 0), "i"))
+        for found in (self.properties, self.attributes):
+            for name in found.keys() & {"offset", "len"}:
+                self.properties["static_" + name] = found.pop(name)
+            dimensions = found.get("dimensions")
+            if isinstance(dimensions, BDDimLayoutArrayAttr):
+                del found["dimensions"]
+                self.set_pattern(Pattern(*self.pattern[:2], *zip(*dimensions.data)))
+
+    def print(self, printer: Printer) -> None:
+        def print_number(number: Number) -> None:
+            if isinstance(number, int):
+                printer.print_string(str(number))
+            else:
+                printer.print_ssa_value(number)
+
+        with printer.in_parens():
+            printer.print_ssa_value(self.operands[0])
+            printer.print_string(" : ")
+            printer.print_attribute(self.operands[0].type)
+            offset, length, sizes, strides = self.pattern
+            for name, number in (("offset", offset), ("len", length)):
+                if number is not None:
+                    printer.print_string(f" {name} = ")
+                    print_number(number)
+            for name, numbers in (("sizes", sizes), ("strides", strides)):
+                if numbers:
+                    printer.print_string(f" {name} = ")
+                    with printer.in_square_brackets():
+                        printer.print_list(numbers, print_number)
+            if self.pad_dimensions is not None:
+                printer.print_string(" pad " + format_records(self.padding))
+        print_attr_dict(printer, self, (*_PATTERN_PROPERTIES, "pad_dimensions"))
+
+
+def _parse_number(parser: Parser, usual_type: Attribute) -> Number:
+    start = parser.pos
+    literal = parser.parse_optional_integer(allow_boolean=False)
+    if literal is not None:
+        if abs(literal) >> 63:
+            parser.raise_error("this number does not fit 64 bits", start)
+        return literal
+    unresolved = parser.parse_unresolved_operand()
+    if parser.parse_optional_punctuation(":"):
+        return parser.resolve_operand(unresolved, parser.parse_type())
+    defined = parser.ssa_values.get(unresolved.operand_name, ())
+    known = unresolved.index < len(defined)
+    return parser.resolve_operand(unresolved, defined[unresolved.index].type if known else usual_type)
+
+
+def _parse_named(parser: Parser) -> tuple[Pattern, dict[str, Attribute]]:
+    """`offset = 0 len = 8 sizes = [..] strides = [..] pad [..]`, each part optional."""
+
+    def has(name: str) -> bool:
+        return bool(parser.parse_optional_keyword(name) and parser.parse_punctuation("="))
+
+    def parse_list() -> list[Number]:
+        return parser.parse_comma_separated_list(parser.Delimiter.SQUARE, lambda: _parse_number(parser, i64))
+
+    offset, length = (_parse_number(parser, i32) if has(name) else None for name in ("offset", "len"))
+    sizes, strides = (parse_list() if has(name) else [] for name in ("sizes", "strides"))
+    extras: dict[str, Attribute] = {}
+    if parser.parse_optional_keyword("pad"):
+        extras["pad_dimensions"] = BDPadLayoutArrayAttr(parse_records(parser, Padding))
+    return Pattern(offset, length, sizes, strides), extras
+
+
+def _parse_positional(parser: Parser) -> tuple[Pattern, dict[str, Attribute]]:
+    """The form of 2025: `0, 8, [<size = , stride = >], [<const_pad_before = , ..>], pad_value = 0`."""
+    numbers: list[Number | None] = []
+    lists: list[Any] = []
+    extras: dict[str, Attribute] = {}
+    while True:
+        if parser.parse_optional_keyword("pad_value"):
+            parser.parse_punctuation("=")
+            extras["pad_value"] = int_attr(parser.parse_integer(allow_boolean=False))
+        elif len(lists) < 2 and parser.lexer.input.at(parser.pos) == "[":
+            lists.append(parse_records(parser, Padding) if lists else parse_records(parser, Dimension))
+        elif len(numbers) < 2 and not lists:
+            numbers.append(_parse_number(parser, i32))
+        else:
+            parser.raise_error("expected an offset, a length, dimensions and padding, in that order")
+        if not parser.parse_optional_punctuation(","):
+            break
+    offset, length = [*numbers, None, None][:2]
+    dimensions, padding = [*lists, (), ()][:2]
+    if padding:
+        extras["pad_dimensions"] = BDPadLayoutArrayAttr(padding)
+    return Pattern(offset, length, *zip(*dimensions)), extras
+
+
+@define_op("aie.dma_bd_packet", "`(` $packet_type `,` $packet_id `)` attr-dict")
+class DMABDPACKETOp(AieOp):
+    """Gives the descriptor of its block a packet header."""
+
+    packet_type = prop_def(I32Attr)
+    packet_id = prop_def(I32Attr)
+
+    @property
+    def info(self) -> PacketInfo:
+        return PacketInfo(self.packet_type.value.data, self.packet_id.value.data)

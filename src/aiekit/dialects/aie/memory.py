@@ -1,0 +1,217 @@
+"""Buffers and locks."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from math import prod
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from xdsl.dialects.builtin import (
+    I32,
+    ComplexType,
+    DenseIntOrFPElementsAttr,
+    FixedBitwidthType,
+    IndexType,
+    MemRefType,
+    StringAttr,
+    TensorType,
+    VectorType,
+    i32,
+)
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import operand_def, opt_prop_def, prop_def, result_def
+
+from aiekit.dialects.aie.device import INDEX, TileElement, parse_attr_dict, print_attr_dict
+from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, I64Attr, constant_of, define_op, error_at, int_attr
+from aiekit.dialects.syntax import constant_operand, parse_keyword
+from aiekit.hardware.kinds import LockAction, TileKind
+
+if TYPE_CHECKING:
+    from xdsl.ir import Operation
+    from xdsl.parser import Parser
+    from xdsl.printer import Printer
+
+TRUE = int_attr(1, 1)
+
+
+class LockBlocking(IntEnum):
+    NonBlocking = 0
+    Blocking = 1
+
+
+def type_bits(type_: Attribute, user: Operation) -> int:
+    """The bits that a scalar or vector takes in a tile's memory."""
+    if isinstance(type_, FixedBitwidthType):
+        return type_.bitwidth
+    if isinstance(type_, IndexType):
+        return 64
+    if isinstance(type_, VectorType):
+        *outer, inner = type_.get_shape() or (1,)
+        return prod(outer) * (1 << (inner - 1).bit_length()) * type_bytes(type_.element_type, user) * 8
+    if isinstance(type_, ComplexType):
+        return 16 * type_bytes(type_.element_type, user)
+    bits: int | None = getattr(type_, "bitwidth", None)
+    if bits is None:
+        raise error_at(user, f"the size of {type_} is not known")
+    return bits
+
+
+def type_bytes(type_: Attribute, user: Operation) -> int:
+    return (type_bits(type_, user) + 7) // 8
+
+
+@define_op("aie.buffer")
+class BufferOp(TileElement):
+    KINDS: ClassVar[tuple[TileKind, ...]] = (TileKind.CoreTile, TileKind.MemTile)
+
+    sym_name = opt_prop_def(StringAttr)
+    address = opt_prop_def(I32Attr)
+    initial_value = opt_prop_def(DenseIntOrFPElementsAttr)
+    mem_bank = opt_prop_def(I32Attr)
+    aligned = prop_def(BoolAttr, default_value=TRUE)
+    result = result_def(MemRefType)
+
+    @classmethod
+    def make(cls, tile: SSAValue, type_: Attribute, name: str | None, initial_value: Attribute | None = None) -> Self:
+        properties: dict[str, Attribute] = {} if name is None else {"sym_name": StringAttr(name)}
+        if initial_value is not None:
+            properties["initial_value"] = initial_value
+        return cls.create(operands=[tile], result_types=[type_], properties=properties)
+
+    @property
+    def size_bytes(self) -> int:
+        memref = self.result.type
+        return prod(memref.get_shape()) * type_bytes(memref.element_type, self)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        with parser.in_parens():
+            tile = parser.parse_operand(INDEX)
+        properties: dict[str, Attribute] = {}
+        attributes = parse_attr_dict(parser, cls, properties)
+        parser.parse_punctuation(":")
+        start = parser.pos
+        memref: Any = parser.parse_type()
+        if not isinstance(memref, MemRefType):
+            parser.raise_error("a buffer's type must be a memref with a static shape", start)
+        if parser.parse_optional_punctuation("="):
+            parser.parse_keyword("dense")
+            tensor = TensorType(memref.element_type, memref.get_shape())
+            properties["initial_value"] = parser.parse_dense_int_or_fp_elements_attr(tensor)
+        return cls.create(operands=[tile], result_types=[memref], properties=properties, attributes=attributes)
+
+    def print(self, printer: Printer) -> None:
+        with printer.in_parens():
+            printer.print_ssa_value(self.tile)
+        print_attr_dict(printer, self, ("initial_value",))
+        printer.print_string(" : ")
+        printer.print_attribute(self.result.type)
+        printer.print_string(" ")
+        if self.initial_value is not None:
+            printer.print_string("= ")
+            self.initial_value.print_without_type(printer)
+
+
+@define_op("aie.external_buffer", "attr-dict `:` type($result)")
+class ExternalBufferOp(AieOp):
+    """A buffer in the host's memory."""
+
+    sym_name = opt_prop_def(StringAttr)
+    address = opt_prop_def(I64Attr)
+    result = result_def(MemRefType)
+
+    def result_name(self) -> str | None:
+        return self.text("sym_name")
+
+
+@define_op("aie.lock", "`(` $tile (`,` $lockID^)? `)` attr-dict")
+class LockOp(TileElement):
+    lockID = opt_prop_def(I32Attr)
+    init = opt_prop_def(I32Attr)
+    sym_name = opt_prop_def(StringAttr)
+    result = result_def(IndexType)
+
+    @classmethod
+    def make(cls, tile: SSAValue, lock_id: int | None, init: int, name: str | None = None) -> Self:
+        properties: dict[str, Attribute] = {"init": int_attr(init)}
+        if lock_id is not None:
+            properties["lockID"] = int_attr(lock_id)
+        if name is not None:
+            properties["sym_name"] = StringAttr(name)
+        return cls.create(operands=[tile], result_types=[INDEX], properties=properties)
+
+    @property
+    def lock_id(self) -> int | None:
+        return self.optional_integer("lockID")
+
+
+@define_op("aie.use_lock", keywords={"action": LockAction, "blocking": LockBlocking})
+class UseLockOp(AieOp):
+    lock = operand_def(IndexType)
+    value = operand_def(I32)
+    action = prop_def(I32Attr)
+    blocking = opt_prop_def(I32Attr)
+    acq_en = opt_prop_def(BoolAttr, default_value=TRUE)
+
+    @classmethod
+    def make(cls, lock: SSAValue, action: LockAction, value: SSAValue) -> Self:
+        return cls.create(operands=[lock, value], properties={"action": int_attr(action)})
+
+    @property
+    def lock_action(self) -> LockAction:
+        return LockAction(self.action.value.data)
+
+    @property
+    def is_release(self) -> bool:
+        return self.action.value.data == LockAction.Release
+
+    @property
+    def is_blocking(self) -> bool:
+        return self.integer("blocking", LockBlocking.Blocking) == LockBlocking.Blocking
+
+    @property
+    def constant_value(self) -> int | None:
+        return constant_of(self.value)
+
+    @property
+    def lock_op(self) -> LockOp:
+        owner = self.lock.owner
+        if not isinstance(owner, LockOp):
+            raise error_at(self, "expected a lock: the result of aie.lock")
+        return owner
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        parser.parse_punctuation("(")
+        lock = parser.parse_operand(INDEX)
+        parser.parse_punctuation(",")
+        properties: dict[str, Attribute] = {"action": int_attr(parse_keyword(parser, LockAction))}
+        # Until 2026 the value was a literal, and 1 if left out.
+        literal = parser.parse_optional_integer(allow_boolean=False) if parser.parse_optional_punctuation(",") else 1
+        value = parser.parse_operand(i32) if literal is None else constant_operand(parser, int_attr(literal))
+        if parser.parse_optional_punctuation(","):
+            properties["blocking"] = int_attr(parse_keyword(parser, LockBlocking))
+        parser.parse_punctuation(")")
+        attributes = parse_attr_dict(parser, cls, properties)
+        return cls.create(operands=[lock, value], properties=properties, attributes=attributes)
+
+    def upgrade(self, parser: Parser) -> None:
+        if len(self.operands) == 1:
+            self.operands = [self.operands[0], constant_operand(parser, self.properties.pop("value", int_attr(1)))]
+
+    def print(self, printer: Printer) -> None:
+        with printer.in_parens():
+            printer.print_ssa_value(self.lock)
+            printer.print_string(f", {self.lock_action.name}, ")
+            printer.print_ssa_value(self.value)
+            if self.blocking is not None:
+                printer.print_string(f", {LockBlocking(self.blocking.value.data).name}")
+        print_attr_dict(printer, self, ("action", "blocking"))
+
+    def canonicalize(self) -> bool:
+        """Waiting for at least 0, and taking 0, does nothing."""
+        idle = self.lock_action == LockAction.AcquireGreaterEqual and self.constant_value == 0
+        if idle:
+            self.detach()
+            self.erase()
+        return idle
