@@ -1,0 +1,109 @@
+"""Resets as commands. A reset is a pulse on one bit, written under a mask so that the register's other fields stay."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from aiekit.commands import Command, MaskWrite, Write
+from aiekit.dialects.aie.device import tile_of
+from aiekit.dialects.aie.objectfifo_rearm import BoundChannel, ObjectFifoRearmBindingOp
+from aiekit.dialects.aiex.resets import CoreResetOp, DmaChannelResetForOp, DmaChannelResetOp, check_lock_value
+from aiekit.dialects.base import AieOp, error_at, location_of, note_at, walk
+from aiekit.hardware import registers
+from aiekit.hardware.kinds import Direction, Tile
+
+if TYPE_CHECKING:
+    from aiekit.dialects.aie.memory import LockOp
+    from aiekit.dialects.scope import Scope
+    from aiekit.hardware.devices import Device
+
+
+class Rearm(NamedTuple):
+    """What restarts a FIFO. Channels start last, so that none runs against a stale lock."""
+
+    resets: list[MaskWrite]
+    locks: list[tuple[LockOp, int]]
+    pushes: list[tuple[BoundChannel, int, int]]  # each with its first descriptor and its repeat count
+
+
+def _pulse(op: AieOp, hardware: Device, tile: Tile, register: registers.Register) -> list[MaskWrite]:
+    address, bit, location = hardware.address(tile, register.offset), register.fields["Reset"].mask, location_of(op)
+    return [MaskWrite(address, bit, bit, location), MaskWrite(address, 0, bit, location)]
+
+
+def _channel_pulse(op: AieOp, hardware: Device, channel: BoundChannel) -> list[MaskWrite]:
+    tile, direction, index = channel
+    if not 0 <= index < hardware.limits(tile).channels:
+        raise error_at(op, f"tile {tile} has no DMA channel {direction.name} {index}")
+    return _pulse(op, hardware, tile, registers.channel_control(hardware.kind(tile), direction, index))
+
+
+def reset_channel(op: DmaChannelResetOp) -> BoundChannel:
+    return BoundChannel(tile_of(op.tile), Direction(op.integer("direction")), op.integer("channel"))
+
+
+def pulse(op: DmaChannelResetOp | CoreResetOp, scope: Scope) -> list[MaskWrite]:
+    op.check(scope)
+    if isinstance(op, CoreResetOp):
+        return _pulse(op, scope.hardware, tile_of(op.tile), registers.core_control())
+    return _channel_pulse(op, scope.hardware, reset_channel(op))
+
+
+def lock_write(op: AieOp, lock: LockOp, value: int, hardware: Device) -> Write:
+    """The write by which `op` gives a lock a value."""
+    check_lock_value(op, value, hardware)
+    tile, number = lock.position, lock.lock_id
+    if number is None:
+        raise error_at(op, "the lock has no id yet: run --aie-assign-lock-ids first", note_at(lock, "the lock is here"))
+    if not 0 <= number < hardware.limits(tile).locks:
+        raise error_at(lock, f"tile {tile} has locks 0 to {hardware.limits(tile).locks - 1}, not {number}")
+    return Write(
+        hardware.address(tile, registers.lock_value(hardware.kind(tile), number).offset), value, location_of(op)
+    )
+
+
+def _core_pushed_channels(scope: Scope) -> dict[BoundChannel, AieOp]:
+    channels = {}
+    for holder in scope.op.regions[0].block.ops:
+        if holder.name in ("aie.mem", "aie.memtile_dma"):
+            for op in walk(holder):
+                if isinstance(op, AieOp) and "core_pushes" in op.properties | op.attributes:
+                    direction, index = Direction(op.integer("channel_dir")), op.integer("channel_index")
+                    channels[BoundChannel(tile_of(holder.operands[0]), direction, index)] = op
+    return channels
+
+
+def plan_rearm(op: DmaChannelResetForOp, scope: Scope) -> Rearm:
+    op.check(scope)
+    binding = scope.symbols.get(op.target)
+    if binding is None:
+        raise error_at(op, f"there is no objectFIFO or re-arm binding named @{op.target}")
+    if not isinstance(binding, ObjectFifoRearmBindingOp):
+        raise error_at(op, f"@{op.target} has no re-arm binding yet: run --aie-objectFifo-stateful-transform first")
+    starts, channels = binding.starts, binding.channels
+    if starts is None:
+        raise error_at(op, f"@{op.target} has no head_bd_ids and repeat_counts: run --aie-assign-bd-ids first")
+    for channel in channels:
+        if start := scope.memo(_core_pushed_channels).get(channel):
+            message = (
+                f"@{op.target} cannot be reset from the sequence, because a core pushes tasks on one of its channels"
+            )
+            raise error_at(op, message, note_at(start, "that channel is here"))
+    return Rearm(
+        [write for channel in channels for write in _channel_pulse(op, scope.hardware, channel)],
+        binding.lock_values,
+        [(channel, head, repeat) for channel, (head, repeat) in zip(channels, starts)],
+    )
+
+
+def reset_commands(op: DmaChannelResetOp | DmaChannelResetForOp | CoreResetOp, scope: Scope) -> list[Command]:
+    """`scope` is that of the device that holds the op."""
+    if not isinstance(op, DmaChannelResetForOp):
+        return [*pulse(op, scope)]
+    hardware, location, plan = scope.hardware, location_of(op), plan_rearm(op, scope)
+    commands: list[Command] = [*plan.resets, *(lock_write(op, lock, value, hardware) for lock, value in plan.locks)]
+    for (tile, direction, index), head, repeat in plan.pushes:
+        queue = registers.channel_queue(hardware.kind(tile), direction, index)
+        task = queue.pack(location, Start_BD_ID=head, Repeat_Count=repeat)
+        commands.append(Write(hardware.address(tile, queue.offset), task, location))
+    return commands
