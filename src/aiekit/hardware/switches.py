@@ -64,6 +64,16 @@ def port_count(device: Device, tile: Tile, bundle: Bundle, master: bool) -> int:
     return _COUNTS[device.is_aie1, kind][master][_ORDER.index(bundle)]
 
 
+def missing_port(device: Device, tile: Tile, port: Port, master: bool) -> str | None:
+    """Why the switch cannot use a port, or None if it can."""
+    count = port_count(device, tile, port.bundle, master)
+    if 0 <= port.channel < count:
+        return None
+    available = f"channels 0 to {count - 1}" if count > 1 else "only channel 0" if count else "none"
+    side = "output" if master else "input"
+    return f"the switch of tile {tile} has no {side} {port}; of that bundle it has {available}"
+
+
 def mux_port_count(device: Device, tile: Tile, bundle: Bundle, master: bool) -> int:
     """How many ports of a bundle the multiplexer has. Its north side meets the south side of the switch."""
     if not device.is_shim(tile):
