@@ -1,0 +1,127 @@
+"""Negotiated congestion: streams that get in each other's way are routed again, at rising prices, until none does.
+
+Priority routes settle first, alone, so that they do not depend on the rest of the design. Then the others try to fit
+around them with no link or arbiter shared between unrelated packet streams. Only if that fails may strangers share, and
+priority routes move.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from aiekit.array.routing.arbiters import Arbitration, arbitrate
+from aiekit.array.routing.grid import PORT_BITS, grid_of, port_of
+from aiekit.array.routing.search import HOP, Market, Route
+from aiekit.array.routing.settings import End, Switch
+from aiekit.array.routing.streams import Demand
+from aiekit.hardware.kinds import Port
+from aiekit.hardware.switches import RULES_PER_PORT
+
+# A stage is given up after this many rounds without fewer disputes than before, or this many search steps in all.
+PATIENCE = 12
+LAST_PATIENCE = 80
+MAX_STEPS = 3_000_000
+
+_PRESSURE_GROWTH = 1.15
+_MAX_PRESSURE = 50 * HOP
+
+
+class Dispute(NamedTuple):
+    """Routes that cannot all stay as they are at a slave port, or at its switch."""
+
+    over: str  # "link", "rules" or "arbiters"
+    slaves: list[int]
+    routes: list[Route]
+
+
+class Negotiation:
+    def __init__(self, demand: Demand) -> None:
+        self.demand = demand
+        self.grid = grid = grid_of(demand.hardware)
+        self.routes = [Route(stream, grid) for stream in demand.streams]
+        self.sources = {route.source for route in self.routes}
+        masters = [dest for route in self.routes for dest in route.dests]
+        slaves = set(self.sources)
+        rule_slots = {}
+        for tile, switch in demand.fixed.items():
+            for port, is_master in switch.locations:
+                (masters.append if is_master else slaves.add)(grid.number(End(tile, port)))
+            for port, rules in switch.rules.items():
+                rule_slots[grid.number(End(tile, port))] = RULES_PER_PORT - len(rules)
+        self.market = Market(grid, slaves.union(filter(None, map(grid.across, masters))), rule_slots)
+
+    def settle(self, pinned: bool) -> list[Dispute]:
+        """Route every stream, and return what stays in dispute. With `pinned`, priority routes never move."""
+        urgent = [route for route in self.routes if route.stream.priority]
+        others = self.routes[len(urgent) :]
+        for stage in (urgent, others):
+            for route in stage:
+                self.market.lay(route)
+            disputes = self._rounds(stage, PATIENCE)
+        if disputes:
+            self.market.strangers_share = True
+            disputes = self._rounds(others if pinned and others else self.routes, LAST_PATIENCE)
+        return disputes
+
+    def _rounds(self, movable: list[Route], patience: int) -> list[Dispute]:
+        market = self.market
+        disputes = self._disputes()
+        fewest, stale = len(disputes), 0
+        while disputes and stale < patience and market.steps < MAX_STEPS:
+            for slave in (slave for dispute in disputes for slave in dispute.slaves):
+                market.history[slave] = market.history.get(slave, 0) + HOP
+            involved = {route for dispute in disputes for route in dispute.routes}
+            for route in movable:
+                if route in involved and market.steps < MAX_STEPS:
+                    market.lift(route)
+                    market.lay(route)
+            market.pressure = min(int(market.pressure * _PRESSURE_GROWTH), _MAX_PRESSURE)
+            disputes = self._disputes()
+            fewest, stale = (len(disputes), 0) if len(disputes) < fewest else (fewest, stale + 1)
+        return disputes
+
+    def _disputes(self) -> list[Dispute]:
+        market = self.market
+        disputes = []
+        for slave, users in market.users.items():
+            if len(users) > 1 and slave not in self.sources and self._any_clash(users):
+                disputes.append(Dispute("link", [slave], list(users)))
+            elif users and users[0].ids and not market.rules_fit(slave, market.groups(slave)):
+                disputes.append(Dispute("rules", [slave], list(users)))
+        troubled = {dispute.slaves[0] >> PORT_BITS for dispute in disputes}
+        for tile, slaves in self.packet_slaves().items():
+            if tile not in troubled:
+                result = self.arbitrate(slaves)
+                if result is None or (result.shared and not market.strangers_share):
+                    routes = list(dict.fromkeys(route for slave in slaves for route in market.users[slave]))
+                    disputes.append(Dispute("arbiters", self._links_at(slaves), routes))
+        return disputes
+
+    def _any_clash(self, users: list[Route]) -> bool:
+        return any(self.market.clash(route, other) for at, route in enumerate(users) for other in users[:at])
+
+    def _links_at(self, slaves: list[int]) -> list[int]:
+        """The slave ports, and the links by which their streams leave the switch."""
+        masters = {master for slave in slaves for route in self.market.users[slave] for master in route.hops[slave]}
+        return [*slaves, *filter(None, map(self.grid.across, masters))]
+
+    def packet_slaves(self) -> dict[int, list[int]]:
+        """The slave ports that carry packets, by the number of their tile."""
+        slaves = defaultdict(list)
+        for slave in sorted({slave for route in self.routes if route.ids for slave in route.hops}):
+            slaves[slave >> PORT_BITS].append(slave)
+        return slaves
+
+    def arbitrate(self, slaves: list[int]) -> Arbitration | None:
+        """The settings for the packets that enter one switch."""
+        traffic = {}
+        ends: set[Port] = set()
+        urgent: set[Port] = set()
+        for slave in slaves:
+            groups = self.market.groups(slave)
+            traffic[port_of(slave)] = {frozenset(map(port_of, masters)): ids for masters, ids in groups.items()}
+            for route in self.market.users[slave]:
+                ends.update(map(port_of, route.dest_set.intersection(route.hops[slave])))
+                urgent.update(map(port_of, route.hops[slave] if route.stream.priority else ()))
+        return arbitrate(traffic, self.demand.fixed.get(self.grid.end(slaves[0]).tile) or Switch(), ends, urgent)

@@ -1,0 +1,74 @@
+"""A device's flows and hand-written switch settings, as plain data."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from aiekit.array.routing.settings import End, Rule, Switch, Switches
+from aiekit.array.routing.streams import Flow
+from aiekit.dialects.aie.device import DeviceOp, tile_of
+from aiekit.dialects.aie.routing import (
+    ConnectOp,
+    FlowOp,
+    MasterSetOp,
+    PacketFlowOp,
+    PacketRulesOp,
+    ShimMuxOp,
+    SwitchboxOp,
+)
+from aiekit.dialects.base import error_at, location_of, ops_of
+from aiekit.hardware.devices import LARGEST_PACKET_ID
+from aiekit.hardware.packet_ids import matching
+
+MAX_FLOWS = 100_000  # pairs of a source and a destination
+
+
+def _read_switchbox(box: SwitchboxOp, switch: Switch) -> None:
+    for op in box.block.ops:
+        if isinstance(op, ConnectOp):
+            switch.connects.setdefault(op.source_port, []).append(op.dest_port)
+        elif isinstance(op, MasterSetOp):
+            switch.masters[op.dest_port] = op.selects
+        elif isinstance(op, PacketRulesOp):
+            switch.rules[op.source_port] = [Rule(*rule.pattern, rule.select) for rule in op.rules]
+        if isinstance(op, ConnectOp | PacketRulesOp):
+            switch.locations[op.source_port, False] = location_of(op)
+        if isinstance(op, ConnectOp | MasterSetOp):
+            switch.locations[op.dest_port, True] = location_of(op)
+
+
+def read_switches(device: DeviceOp) -> Switches:
+    switches: Switches = defaultdict(Switch)
+    for op in device.block.ops:
+        if isinstance(op, SwitchboxOp):
+            _read_switchbox(op, switches[op.position])
+        elif isinstance(op, ShimMuxOp):
+            switches[op.position].mux |= {c.source_port: c.dest_port for c in ops_of(op.block, ConnectOp)}
+    return switches
+
+
+def _pinned_hops(op: FlowOp | PacketFlowOp) -> tuple[tuple[End, End], ...]:
+    return tuple((End(tile_of(tile), ingress), End(tile_of(tile), egress)) for tile, ingress, egress in op.waypoints)
+
+
+def _packet_flows(op: PacketFlowOp) -> Iterator[Flow]:
+    mask = op.integer("mask", LARGEST_PACKET_ID)
+    if op.packet_id > LARGEST_PACKET_ID or not 0 <= mask <= LARGEST_PACKET_ID:
+        raise error_at(op, f"a packet's id and mask lie between 0 and {LARGEST_PACKET_ID}")
+    rest = matching(mask, op.packet_id), location_of(op), bool(op.integer("priority_route")), op.keep_header
+    sources, dests = ([End(tile_of(end.tile), end.port) for end in ends] for ends in (op.sources, op.dests))
+    hops = _pinned_hops(op)
+    return (Flow(source, dest, *rest, hops) for source in sources for dest in dests)
+
+
+def read_flows(device: DeviceOp) -> list[Flow]:
+    flows: list[Flow] = []
+    for op in device.block.ops:
+        if isinstance(op, FlowOp):
+            source, dest = (tile_of(tile) for tile in op.operands[:2])
+            ends = End(source, op.source_port), End(dest, op.dest_port)
+            flows.append(Flow(*ends, 0, location_of(op), hops=_pinned_hops(op)))
+        elif isinstance(op, PacketFlowOp):
+            if len(flows) + len(op.sources) * len(op.dests) > MAX_FLOWS:
+                raise error_at(op, f"a device can have at most {MAX_FLOWS} pairs of a source and a destination")
+            flows += _packet_flows(op)
+    return flows
