@@ -10,9 +10,27 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import operand_def, opt_prop_def, prop_def, region_def, result_def, traits_def
 from xdsl.traits import IsolatedFromAbove, IsTerminator, Pure, SymbolOpInterface, SymbolTable
 
-from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, ancestor, define_op, error_at, int_attr, located, note_at
+from aiekit.dialects.base import (
+    AieOp,
+    BoolAttr,
+    I32Attr,
+    ancestor,
+    define_op,
+    error_at,
+    int_attr,
+    located,
+    note_at,
+    ops_of,
+)
 from aiekit.dialects.syntax import parse_keyword
-from aiekit.hardware.devices import DEFAULT_STACK_SIZE, DEVICES_BY_NAME, DEVICES_BY_NUMBER, Device, device_named
+from aiekit.hardware.devices import (
+    DEFAULT_STACK_SIZE,
+    DEVICES_BY_NAME,
+    DEVICES_BY_NUMBER,
+    Device,
+    TileLimits,
+    device_named,
+)
 from aiekit.hardware.kinds import Tile, TileKind
 
 if TYPE_CHECKING:
@@ -102,12 +120,8 @@ class DeviceOp(AieOp):
         tiles = TileIndex(self)
         for op in older:
             assert isinstance(op, AieOp)
-            tile = tiles.get(Tile(op.integer("col"), 0), op)
+            op.operands = [tiles.before(op, Tile(op.integer("col"), 0)).result]
             op.properties.pop("col", None)
-            op.operands = [tile.result]
-            if op.is_before_in_block(tile):
-                tile.detach()
-                self.block.insert_op_before(tile, op)
         names = {op.properties.get("sym_name") for op in older}
         for op in ops:
             if op.name == "memref.global" and op.properties.get("sym_name") in names:
@@ -120,6 +134,13 @@ class DeviceOp(AieOp):
             printer.print_string(" ")
         printer.print_region(self.body, print_block_terminators=False)
         printer.print_op_attributes(self.attributes)
+
+    def check(self, scope: Scope) -> None:
+        cores: dict[Tile, CoreOp] = {}
+        for core in ops_of(self.block, CoreOp):
+            tile = tile_like(core.tile, core).position
+            if tile is not None and cores.setdefault(tile, core) is not core:
+                raise error_at(core, f"tile {tile} has only one core", note_at(cores[tile], "its program is here"))
 
 
 def hardware_of(op: Operation) -> Device:
@@ -273,6 +294,15 @@ class TileIndex:
                 self.block.insert_op_before(self.ops[tile], self.block.first_op)
         return self.ops[tile]
 
+    def before(self, user: Operation, tile: Tile) -> TileOp:
+        """The tile's op, moved up if it comes after an op of the device that is to use it."""
+        declared = tile in self.ops
+        op = self.get(tile, user)
+        if declared and not op.is_before_in_block(user):
+            op.detach()
+            self.block.insert_op_before(op, user)
+        return op
+
 
 class TileElement(AieOp):
     """An op that belongs to the tile that is its first operand. `KINDS` lists the tiles that can have one."""
@@ -284,6 +314,16 @@ class TileElement(AieOp):
     @property
     def position(self) -> Tile:
         return tile_of(self.tile)
+
+    def limits(self, scope: Scope) -> TileLimits:
+        return scope.hardware.kind_limits[tile_like(self.operands[0], self).kind_on(scope.hardware)]
+
+    @property
+    def label(self) -> str:
+        """What messages call the op."""
+        kind, name = self.name.partition(".")[2], self.text("sym_name")
+        hint = self.results[0].name_hint if self.results else None
+        return f"{kind} '{name}'" if name else f"{kind} %{hint}" if hint else f"an unnamed {kind}"
 
     def result_name(self) -> str | None:
         position = tile_like(self.tile, self).position
@@ -318,6 +358,28 @@ class CoreOp(TileElement):
     @property
     def is_empty(self) -> bool:
         return len(self.body.blocks) == 1 and isinstance(self.body.block.first_op, EndOp)
+
+    def check(self, scope: Scope) -> None:
+        super().check(scope)
+        refuse_attributes(self, "stack_address", "stack_bank", "data_size", "processor_bus")
+        if self.body.first_block is None:
+            raise error_at(self, "the body of a core cannot be empty: it needs at least an aie.end")
+        if self.elf_file is not None and not self.is_empty:
+            raise error_at(self, "a core with an elf_file runs that file, so its body must be only aie.end")
+        if self.link_with is not None and (self.link_files is not None or self.link_merge_files is not None):
+            raise error_at(self, "a core cannot have link_with as well as link_files or link_merge_files")
+        for path in set(self.link_files or ()) & set(self.link_merge_files or ()):
+            raise error_at(self, f"{path} cannot be in both link_files and link_merge_files")
+        memory = scope.hardware.kind_limits[TileKind.CoreTile].memory_bytes
+        if not 0 < self.stack_bytes < memory:
+            raise error_at(self, f"stack_size must be positive and under the tile's {memory} bytes of memory")
+
+
+def refuse_attributes(op: Operation, *names: str) -> None:
+    """Refuse attributes of newer MLIR-AIE releases that would change what the op does."""
+    for name in names:
+        if name in op.attributes or name in op.properties:
+            raise error_at(op, f"the '{name}' attribute of {op.name} is not supported")
 
 
 def parse_attr_dict(parser: Parser, op_class: type[AieOp], properties: dict[str, Attribute]) -> dict[str, Attribute]:

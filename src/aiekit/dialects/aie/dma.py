@@ -23,10 +23,20 @@ from xdsl.irdl import (
 from xdsl.traits import IsTerminator, NoTerminator, SymbolOpInterface
 
 from aiekit.dialects.aie.attributes import PacketInfo, PacketInfoAttr, format_record, parse_record
-from aiekit.dialects.aie.device import INDEX, TileElement, parse_attr_dict, print_attr_dict, tile_of
+from aiekit.dialects.aie.device import (
+    INDEX,
+    SHIM_KINDS,
+    TileElement,
+    parse_attr_dict,
+    print_attr_dict,
+    refuse_attributes,
+    tile_like,
+    tile_of,
+)
 from aiekit.dialects.aie.dma_bd import DMABDOp
 from aiekit.dialects.aie.memory import TRUE
-from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, I64Attr, define_op, int_attr
+from aiekit.dialects.aie.memory_rules import ENGINES
+from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, I64Attr, define_op, error_at, int_attr
 from aiekit.dialects.syntax import parse_keyword, parse_optional_keyword
 from aiekit.hardware.kinds import Direction, Tile, TileKind
 
@@ -34,8 +44,9 @@ if TYPE_CHECKING:
     from xdsl.parser import Parser
     from xdsl.printer import Printer
 
+    from aiekit.dialects.scope import Scope
+
 _ENGINE_SYNTAX = "`(` $tile `)` $body attr-dict"
-_ENGINES = ("aie.mem", "aie.memtile_dma", "aie.shim_dma")
 _ZERO = int_attr(0)
 
 
@@ -52,6 +63,17 @@ class DMAEngine(TileElement):
     @property
     def channels(self) -> list[DMAChannel]:
         return [op for block in self.body.blocks for op in block.ops if isinstance(op, DMAChannel)]
+
+    def check(self, scope: Scope) -> None:
+        from aiekit.dialects.aie.dma_rules import check_engine
+
+        super().check(scope)
+        check_engine(self, scope.hardware)
+
+    def canonicalize(self) -> bool:
+        from aiekit.dialects.aie.dma_folding import simplify_chains
+
+        return simplify_chains(self)
 
 
 @define_op("aie.mem", _ENGINE_SYNTAX)
@@ -89,6 +111,11 @@ class Directed(AieOp):
     def channel(self) -> int:
         return self.integer("channel_index")
 
+    @property
+    def label(self) -> str:
+        """What messages call the channel."""
+        return f"{self.direction.name} channel {self.channel}"
+
 
 class DMAChannel(Directed):
     """A channel started with a chain of descriptors."""
@@ -102,6 +129,13 @@ class DMAChannel(Directed):
     def blocks(self) -> list[Block]:
         """The blocks of the chain in the order that they first run, each once."""
         raise NotImplementedError
+
+    @property
+    def descriptors(self) -> list[DMABDOp]:
+        return [op for op in map(descriptor_in, self.blocks) if op is not None]
+
+    def check(self, scope: Scope) -> None:
+        refuse_attributes(self, "out_of_order")
 
     @classmethod
     def parse_channel(cls, parser: Parser) -> dict[str, Attribute]:
@@ -117,7 +151,7 @@ class DMAChannel(Directed):
         }
 
 
-@define_op("aie.dma_start", keywords={"channel_dir": Direction}, parents=(*_ENGINES, "func.func"))
+@define_op("aie.dma_start", keywords={"channel_dir": Direction}, parents=(*ENGINES, "func.func"))
 class DMAStartOp(DMAChannel):
     dest = successor_def()
     chain = successor_def()
@@ -163,7 +197,7 @@ class DMAStartOp(DMAChannel):
         print_attr_dict(printer, self, ("channel_dir", "channel_index", "repeat_count"))
 
 
-@define_op("aie.dma", keywords={"channel_dir": Direction}, parents=_ENGINES)
+@define_op("aie.dma", keywords={"channel_dir": Direction}, parents=ENGINES)
 class DMAOp(DMAChannel):
     loop = prop_def(BoolAttr, default_value=TRUE)
     sym_name = opt_prop_def(StringAttr)
@@ -273,3 +307,8 @@ class ShimDMAAllocationOp(Directed):
             if self.packet is not None:
                 printer.print_string(", " + format_record(self.packet.data))
         print_attr_dict(printer, self, ("sym_name", "channel_dir", "channel_index", "packet"))
+
+    def check(self, scope: Scope) -> None:
+        kind = tile_like(self.tile, self).kind_on(scope.hardware)
+        if kind not in SHIM_KINDS:
+            raise error_at(self, "aie.shim_dma_allocation needs a shim tile")

@@ -41,15 +41,22 @@ from aiekit.dialects.aie.attributes import (
 )
 from aiekit.dialects.aie.device import parse_attr_dict, print_attr_dict
 from aiekit.dialects.aie.memory import type_bytes
+from aiekit.dialects.aie.memory_rules import ENGINES
 from aiekit.dialects.base import AieOp, I32Attr, constant_of, define_op, error_at, int_attr
 
 if TYPE_CHECKING:
     from xdsl.parser import Parser
     from xdsl.printer import Printer
 
+    from aiekit.dialects.scope import Scope
+
 Number = int | SSAValue
 _SEGMENTS = "operandSegmentSizes"
 _PATTERN_PROPERTIES = ("static_offset", "static_len", "static_sizes", "static_strides", _SEGMENTS)
+_UNSUPPORTED = (
+    *("pad_value", "axcache", "bd_tag", "out_of_order_id", "out_of_order_tag"),
+    *("length_parameter", "length_unit", "length_state_table_idx", "length_core_encoded"),
+)
 
 
 class Pattern(NamedTuple):
@@ -77,7 +84,7 @@ def _encode(pattern: Pattern) -> tuple[list[SSAValue], dict[str, Attribute]]:
     groups: list[list[SSAValue]] = []
     for name, number in (("static_offset", pattern.offset), ("static_len", pattern.length)):
         if isinstance(number, int):
-            properties[name] = int_attr(number, 32 if -(1 << 31) <= number < 1 << 31 else 64)
+            properties[name] = int_attr(number, 32 if 0 <= number < 1 << 32 else 64)
         groups.append([] if number is None or isinstance(number, int) else [number])
     for name, numbers in (("static_sizes", pattern.sizes), ("static_strides", pattern.strides)):
         if numbers:
@@ -85,6 +92,14 @@ def _encode(pattern: Pattern) -> tuple[list[SSAValue], dict[str, Attribute]]:
         groups.append([number for number in numbers if not isinstance(number, int)])
     properties[_SEGMENTS] = _array((1, *map(len, groups)), "i")
     return [value for group in groups for value in group], properties
+
+
+def _scalar(attribute: Any) -> int | None:
+    """An offset or length: 32 bits are unsigned, and anything that does not fit them is held in 64."""
+    if attribute is None:
+        return None
+    number: int = attribute.value.data
+    return number & 0xFFFFFFFF if number < 0 and attribute.type == i32 else number
 
 
 def _folded(number: Number) -> Number:
@@ -143,11 +158,10 @@ class DMABDOp(AieOp):
     @property
     def pattern(self) -> Pattern:
         found: dict[str, Any] = self.properties
-        offset, length = found.get("static_offset"), found.get("static_len")
         sizes, strides = found.get("static_sizes"), found.get("static_strides")
         static = Pattern(
-            None if offset is None else offset.value.data,
-            None if length is None else length.value.data,
+            _scalar(found.get("static_offset")),
+            _scalar(found.get("static_len")),
             () if sizes is None else _unpack(sizes.data.data),
             () if strides is None else _unpack(strides.data.data),
         )
@@ -158,6 +172,19 @@ class DMABDOp(AieOp):
             self.len or static.length,
             self._merged(static.sizes, self.sizes),
             self._merged(static.strides, self.strides),
+        )
+
+    @property
+    def constant_pattern(self) -> Pattern:
+        """The pattern, with numbers in place of the operands that are constants."""
+        pattern = offset, length, sizes, strides = self.pattern
+        if len(self.operands) == 1:
+            return pattern
+        return Pattern(
+            offset and _folded(offset),
+            length and _folded(length),
+            tuple(map(_folded, sizes)),
+            tuple(map(_folded, strides)),
         )
 
     def _merged(self, static: Sequence[Number], values: Sequence[SSAValue]) -> tuple[Number, ...]:
@@ -209,6 +236,10 @@ class DMABDOp(AieOp):
         return type_bytes(memref.element_type, self)
 
     @property
+    def is_ranked(self) -> bool:
+        return isinstance(self.operands[0].type, MemRefType)
+
+    @property
     def buffer_elements(self) -> int | None:
         memref = self.operands[0].type
         shape = memref.get_shape() if isinstance(memref, MemRefType) else (-1,)
@@ -234,10 +265,12 @@ class DMABDOp(AieOp):
 
     def upgrade(self, parser: Parser) -> None:
         """In 2025 the pattern was held by `offset`, `len` and `dimensions`."""
-        if "pad_value" in self.properties:
-            self.attributes["pad_value"] = self.properties.pop("pad_value")
         self.properties.setdefault(_SEGMENTS, _array((1, 0, 0, 0, 0), "i"))
         for found in (self.properties, self.attributes):
+            # Refused here because `check` is not run on the descriptors of runtime sequences.
+            for name in _UNSUPPORTED:
+                if name in found and (name != "pad_value" or found.pop(name) != int_attr(0)):
+                    parser.raise_error(f"the '{name}' attribute of aie.dma_bd is not supported", parser.pos - 1)
             for name in found.keys() & {"offset", "len"}:
                 self.properties["static_" + name] = found.pop(name)
             dimensions = found.get("dimensions")
@@ -269,6 +302,22 @@ class DMABDOp(AieOp):
             if self.pad_dimensions is not None:
                 printer.print_string(" pad " + format_records(self.padding))
         print_attr_dict(printer, self, (*_PATTERN_PROPERTIES, "pad_dimensions"))
+
+    def check(self, scope: Scope) -> None:
+        _, _, sizes, strides = self.pattern
+        if len(sizes) != len(strides):
+            raise error_at(self, f"there are {len(sizes)} sizes but {len(strides)} strides")
+        parent = self.parent_op()
+        engine = parent.parent_op() if parent is not None and parent.name == "aie.dma" else parent
+        if engine is not None and engine.name in ENGINES:
+            from aiekit.dialects.aie.dma_rules import check_descriptor
+
+            check_descriptor(self, engine, scope.hardware)
+
+    def canonicalize(self) -> bool:
+        from aiekit.dialects.aie.dma_folding import simplify_descriptor
+
+        return simplify_descriptor(self)
 
 
 def _parse_number(parser: Parser, usual_type: Attribute) -> Number:
@@ -337,3 +386,8 @@ class DMABDPACKETOp(AieOp):
     @property
     def info(self) -> PacketInfo:
         return PacketInfo(self.packet_type.value.data, self.packet_id.value.data)
+
+    def check(self, scope: Scope) -> None:
+        from aiekit.dialects.aie.dma_rules import check_packet
+
+        check_packet(self, self.info)

@@ -21,7 +21,8 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def, opt_prop_def, prop_def, result_def
 
-from aiekit.dialects.aie.device import INDEX, TileElement, parse_attr_dict, print_attr_dict
+from aiekit.dialects.aie.device import INDEX, TileElement, parse_attr_dict, print_attr_dict, refuse_attributes
+from aiekit.dialects.aie.memory_rules import check_lock_use, check_reached
 from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, I64Attr, constant_of, define_op, error_at, int_attr
 from aiekit.dialects.syntax import constant_operand, parse_keyword
 from aiekit.hardware.kinds import LockAction, TileKind
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
     from xdsl.ir import Operation
     from xdsl.parser import Parser
     from xdsl.printer import Printer
+
+    from aiekit.dialects.scope import Scope
 
 TRUE = int_attr(1, 1)
 
@@ -111,6 +114,22 @@ class BufferOp(TileElement):
             printer.print_string("= ")
             self.initial_value.print_without_type(printer)
 
+    def check(self, scope: Scope) -> None:
+        super().check(scope)
+        refuse_attributes(self, "core_data", "bank_reserved", "resident")
+        memref, initial = self.result.type, self.initial_value
+        if min(memref.get_shape(), default=0) < 0:
+            raise error_at(self, f"a buffer needs a static shape, unlike {memref}")
+        if initial is not None and (len(initial), initial.get_element_type()) != (
+            memref.element_count(),
+            memref.element_type,
+        ):
+            raise error_at(self, f"an initial value of {initial.type} does not fit a buffer of {memref}")
+        banks = self.limits(scope).banks
+        if not 0 <= self.integer("mem_bank") < banks:
+            raise error_at(self, f"this tile has banks 0 to {banks - 1}, not {self.integer('mem_bank')}")
+        check_reached(self, scope.hardware)
+
 
 @define_op("aie.external_buffer", "attr-dict `:` type($result)")
 class ExternalBufferOp(AieOp):
@@ -143,6 +162,12 @@ class LockOp(TileElement):
     @property
     def lock_id(self) -> int | None:
         return self.optional_integer("lockID")
+
+    def check(self, scope: Scope) -> None:
+        count = self.limits(scope).locks
+        if not 0 <= self.integer("lockID") < count:
+            raise error_at(self, f"this tile has locks 0 to {count - 1}, not {self.lock_id}")
+        check_reached(self, scope.hardware)
 
 
 @define_op("aie.use_lock", keywords={"action": LockAction, "blocking": LockBlocking})
@@ -208,9 +233,13 @@ class UseLockOp(AieOp):
                 printer.print_string(f", {LockBlocking(self.blocking.value.data).name}")
         print_attr_dict(printer, self, ("action", "blocking"))
 
+    def check(self, scope: Scope) -> None:
+        check_lock_use(self, scope.hardware)
+
     def canonicalize(self) -> bool:
-        """Waiting for at least 0, and taking 0, does nothing."""
+        """Waiting for at least 0, and taking 0, does nothing. The regions of `aie.dma` must keep both their locks."""
         idle = self.lock_action == LockAction.AcquireGreaterEqual and self.constant_value == 0
+        idle = idle and getattr(self.parent_op(), "name", None) != "aie.dma"
         if idle:
             self.detach()
             self.erase()

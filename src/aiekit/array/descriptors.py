@@ -1,0 +1,128 @@
+"""Gives each static descriptor the lowest id that is free on its tile and that its channel can run.
+
+A tile has one table of descriptors, however many ops describe its DMA. Runtime tasks draw on the same table, and start
+from `static_descriptors`.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from xdsl.ir import Block
+
+from aiekit.array.tiles import by_tile
+from aiekit.diagnostics import Note
+from aiekit.dialects.aie.device import DeviceOp, EndOp
+from aiekit.dialects.aie.dma import DMAChannel, DMAEngine, DMAOp, NextBDOp, descriptor_in
+from aiekit.dialects.aie.dma_bd import DMABDOp
+from aiekit.dialects.base import error_at, int_attr, note_at, ops_of
+from aiekit.hardware.devices import Device
+from aiekit.hardware.kinds import Tile
+
+
+class _Link(NamedTuple):
+    """A descriptor in its chain. One that no channel reaches has no channel."""
+
+    descriptor: DMABDOp
+    channel: DMAChannel | None
+    following: Block | None
+
+
+def _links(engine: DMAEngine) -> Iterator[_Link]:
+    """The engine's descriptors in text order."""
+    channel_of: dict[Block, DMAChannel] = {}
+    for channel in engine.channels:
+        blocks = channel.blocks
+        channel_of.update(dict.fromkeys(blocks, channel))
+        if isinstance(channel, DMAOp):
+            last = blocks[0] if blocks and channel.integer("loop") else None
+            for descriptor, following in zip(channel.descriptors, [*blocks[1:], last]):
+                yield _Link(descriptor, channel, following)
+    for block in engine.body.blocks:
+        if (found := descriptor_in(block)) is not None:
+            end = block.last_op
+            yield _Link(found, channel_of.get(block), end.successors[0] if isinstance(end, NextBDOp) else None)
+
+
+def _links_by_tile(device: DeviceOp) -> dict[Tile, list[_Link]]:
+    engines = by_tile(ops_of(device.block, DMAEngine))
+    return {tile: [link for engine in group for link in _links(engine)] for tile, group in engines.items()}
+
+
+def _holders(tile: Tile, links: list[_Link]) -> dict[int, DMABDOp]:
+    holders: dict[int, DMABDOp] = {}
+    for descriptor, _, _ in links:
+        number = descriptor.optional_integer("bd_id")
+        if number is not None and holders.setdefault(number, descriptor) is not descriptor:
+            note = note_at(holders[number], "this descriptor has it")
+            raise error_at(descriptor, f"descriptor {number} of tile {tile} is already taken", note)
+    return holders
+
+
+def static_descriptors(device: DeviceOp) -> dict[Tile, dict[int, DMABDOp]]:
+    """The descriptors of the configuration that have ids, by tile and id."""
+    return {tile: _holders(tile, links) for tile, links in _links_by_tile(device).items()}
+
+
+def assign_descriptor_ids(device: DeviceOp) -> None:
+    for tile, links in _links_by_tile(device).items():
+        _number(tile, links, device.hardware)
+        for link in links:
+            _chain(link)
+    _record_starts(device)
+
+
+def _number(tile: Tile, links: list[_Link], hardware: Device) -> None:
+    holders = _holders(tile, links)
+    for descriptor, channel, _ in links:
+        if "bd_id" in descriptor.properties:
+            continue
+        usable = hardware.channel_descriptors(tile, 0 if channel is None else channel.channel)
+        number = next((number for number in usable if number not in holders), None)
+        if number is None:
+            user = "this DMA" if channel is None else channel.label
+            message = f"tile {tile} has run out of descriptors: {user} can use ids {usable[0]} to {usable[-1]}"
+            raise error_at(descriptor, message, *_occupancy(links, usable))
+        holders[number] = descriptor
+        descriptor.properties["bd_id"] = int_attr(number)
+
+
+def _occupancy(links: list[_Link], usable: range) -> list[Note]:
+    held: dict[DMAChannel | None, list[DMABDOp]] = {}
+    for descriptor, channel, _ in links:
+        if descriptor.integer("bd_id", -1) in usable:
+            held.setdefault(channel, []).append(descriptor)
+    return [
+        note_at(
+            channel or ops[0],
+            f"{channel.label if channel else 'no channel'} runs {', '.join(str(op.integer('bd_id')) for op in ops)}",
+        )
+        for channel, ops in held.items()
+    ]
+
+
+def _chain(link: _Link) -> None:
+    descriptor, _, following = link
+    successor = None if following is None else descriptor_in(following)
+    if successor is not None:
+        descriptor.properties["next_bd_id"] = successor.properties["bd_id"]
+    elif following is not None and not isinstance(following.last_op, EndOp):
+        raise error_at(descriptor, "the block after this descriptor must hold the next aie.dma_bd, or end the chain")
+    elif following is not None or isinstance(link.channel, DMAOp):
+        descriptor.properties.pop("next_bd_id", None)
+
+
+def _record_starts(device: DeviceOp) -> None:
+    """Tell each re-arm binding how its channels start. One that names an idle channel is refused where it is used."""
+    if not any(op.name == "aie.objectfifo_rearm_binding" for op in device.block.ops):
+        return
+    from aiekit.dialects.aie.objectfifo_rearm import ObjectFifoRearmBindingOp
+
+    starts: dict[tuple[Tile, int, int], tuple[int, int]] = {}
+    for engine in ops_of(device.block, DMAEngine):
+        for channel in engine.channels:
+            for head in channel.descriptors[:1]:
+                start = head.integer("bd_id"), channel.integer("repeat_count")
+                starts.setdefault((engine.position, channel.direction, channel.channel), start)
+    for binding in ops_of(device.block, ObjectFifoRearmBindingOp):
+        if binding.starts is None and all(channel in starts for channel in binding.channels):
+            binding.set_starts([starts[channel] for channel in binding.channels])
