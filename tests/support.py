@@ -25,7 +25,7 @@ def device_text(body, device="npu2"):
 
 
 def lowered(text, *passes):
-    """The module after passes, each written as for `aiekit opt`: "aie-assign-buffer-addresses=alloc-scheme=basic-sequential"."""
+    """The module after passes, each written as its flag is, such as "name=option=value"."""
     module = read(text)
     pipeline.run_steps([pipeline.step(*flag.split("=", 1)) for flag in passes], module)
     verify(module)

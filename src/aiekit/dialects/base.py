@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from enum import IntEnum
 from functools import cache, lru_cache
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar, cast
 
 from xdsl.dialects.builtin import I1, I32, I64, IntegerAttr, IntegerType, StringAttr, SymbolRefAttr, i32
@@ -26,6 +27,9 @@ I64Attr = IntegerAttr[I64]
 
 OpT = TypeVar("OpT", bound=Operation)
 AieOpT = TypeVar("AieOpT", bound="AieOp")
+
+# An op's operands as a plain tuple: `op.operands` wraps them anew on every call.
+operands_of: Callable[[Operation], tuple[SSAValue, ...]] = attrgetter("_operands")
 
 _syntax_of = cache(compile_syntax)
 

@@ -19,6 +19,11 @@ _LIKELY_MODULES = {
     "aie.": ("aie.device", "aie.memory", "aie.dma", "aie.routing", "aie.streams"),
     "aiex.cert": ("aiex.cert",),
     "aiex.runtime_sequence": ("aie.sequence",),
+    "aiex.npu.dma_": ("aiex.transfers",),
+    "aiex.npu.writebd": ("aiex.writebd",),
+    "aiex.npu.load_pdi": ("aiex.loading",),
+    "aiex.configure": ("aiex.loading",),
+    "aiex.run": ("aiex.loading",),
     "aiex.npu": ("aiex.npu",),
     "aiex.": ("aiex.tasks",),
 }

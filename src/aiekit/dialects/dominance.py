@@ -59,7 +59,7 @@ def _postorder(entry: Block) -> dict[Block, int]:
     numbers: dict[Block, int] = {}
     seen, stack = {entry}, [(entry, _successors(entry))]
     while stack:
-        block, pending = stack[-1]
+        pending = stack[-1][1]
         if not pending:
             numbers[stack.pop()[0]] = len(numbers)
         elif (following := pending.pop()) not in seen:

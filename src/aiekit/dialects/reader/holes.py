@@ -27,16 +27,18 @@ def _integer(word: str) -> int:
     raise ValueError(word)
 
 
-def _symbol(word: str) -> StringAttr:
-    if not _SYMBOL.fullmatch(word):
+def _text(word: str, quoted: bool) -> StringAttr:
+    """A string's contents or a symbol's name."""
+    if not (word[0] == '"' if quoted else _SYMBOL.fullmatch(word)):
         raise ValueError(word)
-    return StringAttr(word[1:])
+    return StringAttr(word[1:-1] if quoted else word[1:])
 
 
 class Holes:
     """The attributes of one statement that depend on its words."""
 
-    def __init__(self, marked: set[int]) -> None:
+    def __init__(self, marked: set[int], probe: str) -> None:
+        self._probe = probe
         self._integers = {FIRST_MARKER + index: index for index in marked}
         self._symbols = {f"m{number}": index for number, index in self._integers.items()}
         self._needed: list[int] = []
@@ -68,7 +70,8 @@ class Holes:
             return None if number is None else lambda words: IntAttr(_integer(words[number]))
         if isinstance(attribute, StringAttr):
             symbol = self._word_of(self._symbols, attribute.data)
-            return None if symbol is None else lambda words: _symbol(words[symbol])
+            quoted = f'"{attribute.data}"' in self._probe
+            return None if symbol is None else lambda words: _text(words[symbol], quoted)
         if isinstance(attribute, DenseArrayBase):
             return self._array_maker(attribute)
         if isinstance(attribute, ArrayAttr):

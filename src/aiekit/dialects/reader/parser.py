@@ -2,13 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import Any, NoReturn, cast
 
 from xdsl.context import Context
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue, TypeAttribute
-from xdsl.parser import AttrParser, Parser, ParserState
+from xdsl.parser import AttrParser, ParserState
 from xdsl.traits import IsTerminator
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Input, Span
@@ -19,19 +18,23 @@ from aiekit.dialects import catalog
 from aiekit.dialects.base import AieOp, located
 from aiekit.dialects.declarations import check_declaration
 from aiekit.dialects.reader.dense import parse_dense
-from aiekit.dialects.reader.lexer import FastLexer
+from aiekit.dialects.reader.lexer import BLANK, FastLexer
+from aiekit.dialects.reader.tokens import QuickParser
 from aiekit.dialects.standard import SYNTAX
 
-MAX_NESTING = 64
-
 _TYPE = re.compile(r"(?:index|i\d+|b?f16|f32)(?![\w$.])|(?:memref|vector|!aie\.\w+)<(?:[^<>\n#!]|<[^<>\n#!]*+>)*+>")
+_LINE_REST = re.compile(rf"([^\n]*[^\n{{])\n{BLANK}")
 _LOCATION_PART = re.compile(r'"(?:[^"\\\n]|\\.)*+"|[()]')
 _types: dict[str, TypeAttribute] = {"i32": builtin.i32, "i64": builtin.i64, "i1": builtin.i1}
 _MOST_CACHED_TYPES = 10_000
+# Hints for LLVM's optimiser and descriptions of the target, which are kept as text and change no result.
+_HINT_PREFIXES = ("llvm.loop_", "dlti.")
 
 
 class _Catalog(Context):
     def get_optional_attr(self, name: str) -> type[Attribute] | None:
+        if name.startswith(_HINT_PREFIXES):
+            return builtin.UnregisteredAttr.with_name_and_type(name, False)
         return catalog.attribute_named(name, False) or super().get_optional_attr(name)
 
     def get_optional_type(self, name: str) -> type[TypeAttribute] | None:
@@ -41,14 +44,14 @@ class _Catalog(Context):
         raise ValueError("dense_resource attributes are not supported: write the data as dense<...>")
 
 
-class DesignParser(Parser):
+class DesignParser(QuickParser):
     def __init__(self, source: Source, allow_unregistered: bool = False) -> None:
         self.source = source
         self.allow_unregistered = allow_unregistered
         self._constants: list[Operation] = []
-        self._depth = 0
+        self._statement_start = 0
         self._first_uses: dict[str, Span] = {}
-        self.ssa_values = _Uncopied()
+        self.ssa_values = {}
         self.attribute_aliases = {}
         self.blocks = {}
         self.forward_block_references = defaultdict(list)
@@ -80,7 +83,14 @@ class DesignParser(Parser):
         except Exception as error:
             # xDSL's constructors reject values with exceptions of any class, and no position.
             message = str(error).strip().partition("\n")[0] or "malformed text before this point"
-            raise AiekitError(message, self._location(max(lexer.pos - 1, 0))) from None
+            raise AiekitError(message, self._location(self._statement_start)) from error
+
+    def raise_error(self, msg: str, at_position: Any = None, end_position: Any = None) -> NoReturn:
+        """What is missing at the end of a statement is reported there, not at the start of the next."""
+        line = _LINE_REST.match(self.source.text, self._statement_start)
+        if at_position is None and line and line.end() == self.pos:
+            at_position = line.end(1)
+        super().raise_error(msg, at_position)
 
     def _location(self, offset: int) -> Location:
         return Location(self.source, min(offset, len(self.source.text)))
@@ -104,7 +114,8 @@ class DesignParser(Parser):
     def parse_statement(self, block: Block) -> bool:
         """Append the next op to the block, after any constants that stand for its literals."""
         start = self.pos
-        outer_constants, self._constants = self._constants, []
+        outer = self._constants, self._statement_start
+        self._constants, self._statement_start = [], start
         awaited = len(self.forward_ssa_references)
         op = self.parse_optional_operation()
         if op is not None:
@@ -114,7 +125,7 @@ class DesignParser(Parser):
             check_declaration(op)
             if awaited:
                 self._refuse_use_before_definition(op, block)
-        self._constants = outer_constants
+        self._constants, self._statement_start = outer
         return op is not None
 
     def _refuse_use_before_definition(self, op: Operation, block: Block) -> None:
@@ -188,22 +199,6 @@ class DesignParser(Parser):
             return values[operand.index]
         return super().resolve_operand(operand, type)
 
-    def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
-        if self._current_token.kind is not MLIRTokenKind.L_BRACE:
-            return None
-        if self._depth == MAX_NESTING:
-            self.raise_error(f"regions are nested more than {MAX_NESTING} deep")
-        self._depth += 1
-        # xDSL copies the table of values for each region, which is quadratic. Ours ignores the copy, and drops the
-        # region's own names afterwards: they are the newest.
-        values = self.ssa_values
-        outer_count = len(values)
-        region = super().parse_optional_region(arguments)
-        while len(values) > outer_count:
-            values.popitem()
-        self._depth -= 1
-        return region
-
     def parse_optional_argument(self, expect_type: bool = True) -> Any:
         argument = super().parse_optional_argument(expect_type)
         if argument is not None and expect_type:
@@ -239,11 +234,6 @@ class DesignParser(Parser):
 
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
         return parse_dense(self, type) or super().parse_dense_int_or_fp_elements_attr(type)
-
-
-class _Uncopied(dict[str, tuple[SSAValue, ...]]):
-    def copy(self) -> "_Uncopied":
-        return self
 
 
 def _close(region: Region) -> None:

@@ -10,7 +10,8 @@ import re
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 
-from xdsl.ir import Block
+from xdsl.ir import Attribute, Block, SSAValue
+from xdsl.parser import UnresolvedOperand
 
 from aiekit.diagnostics import AiekitError, Source
 from aiekit.dialects.reader.lexer import BLANK
@@ -18,13 +19,13 @@ from aiekit.dialects.reader.parser import DesignParser
 from aiekit.dialects.reader.templates import Template, marker
 
 _LONGEST_LINE = 1000
-_FLAT = rf'[^\n"/{{}}^]{{1,{_LONGEST_LINE}}}+|"[^"\n]{{0,{_LONGEST_LINE}}}+"'
+_FLAT = rf'[^\n"/{{}}]{{1,{_LONGEST_LINE}}}+|"[^"\n]{{0,{_LONGEST_LINE}}}+"'
 _LINE = rf"(?:{_FLAT}|\{{(?:{_FLAT}){{0,32}}+\}}){{1,32}}+"
 _FLAT_REGION = rf"\{{\n(?: *+[a-z]{_LINE}\n){{1,8}}+ *+\}}(?:{_LINE})?+"
 # What follows must start another statement: an op's text may go on over the end of its line.
 _NEXT = r'[}^"]|[a-z_]++\.|%[\w$.-]++(?::\d++)?+ ?[=,]|return\b'
-_STATEMENT = re.compile(rf"({_LINE}(?:{_FLAT_REGION})?+)(?=\n|//){BLANK}(?={_NEXT})", re.ASCII)
-_WORD = re.compile(r"([%@\d][\w$.-]*+)", re.ASCII)
+_STATEMENT = re.compile(rf"((?!\^){_LINE}(?:{_FLAT_REGION})?+)(?=\n|//){BLANK}(?={_NEXT})", re.ASCII)
+_WORD = re.compile(r'([%@^\d][\w$.-]*+|"[\w$.-]*+")', re.ASCII)
 _INTEGER = re.compile(r"\d+|0x[0-9a-fA-F]+")
 _TRAILING_LOCATION = re.compile(r' loc\((?:#\w+|unknown|"[^"\n]*":\d+:\d+)\)$', re.MULTILINE)
 
@@ -57,8 +58,7 @@ class StatementParser(DesignParser):
         """Stamp statements into the block until one does not fit a template."""
         if self.forward_ssa_references:
             return
-        source, families, values = self.source, self._families, self.ssa_values
-        text, match_statement, split = source.text, _STATEMENT.match, _WORD.split
+        families, text, match_statement, split = self._families, self.source.text, _STATEMENT.match, _WORD.split
         start = position = self.pos
         while match := match_statement(text, position):
             parts = split(_TRAILING_LOCATION.sub("", match[1]) if self._has_locations else match[1])
@@ -67,7 +67,7 @@ class StatementParser(DesignParser):
             template = family.templates.get(family.fixed_words(words)) if type(family) is _Family else None
             if type(template) is not Template:
                 template = self._learn(skeleton, parts)
-            if template is None or not template.stamp(words, values, block, source, position):
+            if template is None or not template.stamp(words, self, block, position):
                 break
             position = match.end()
         if position != start:
@@ -100,16 +100,17 @@ class StatementParser(DesignParser):
 
     def _widest_template(self, parts: list[str]) -> Template | None:
         words = parts[1::2]
-        names = {index for index, word in enumerate(words) if word[0] in "%@"}
-        integers = {
+        names = {index for index, word in enumerate(words) if word[0] in "%@^"}
+        literals = [
             index
             for index, word in enumerate(words)
-            if _INTEGER.fullmatch(word) and parts[2 * index][-1:] in tuple(" ([,<=")
-        }
-        marked = names | integers
+            if (_INTEGER.fullmatch(word) or word[0] == '"') and parts[2 * index].endswith(tuple(" ([,<="))
+        ]
+        marked = names.union(literals)
         template = self._probe(parts, marked)
-        if template is None and integers:
-            marked = names
+        if template is None and literals and (template := self._probe(parts, names)):
+            # Some literal must agree with another, or fit a narrow type. Find those that are free.
+            marked = names.union(index for index in literals if self._probe(parts, names | {index}))
             template = self._probe(parts, marked)
         if template is not None and template.variable != marked:
             marked = template.variable
@@ -119,12 +120,22 @@ class StatementParser(DesignParser):
     def _probe(self, parts: list[str], marked: set[int]) -> Template | None:
         """Parse the statement alone, with markers in place of the marked words."""
         pieces = parts.copy()
+        originals = {}
         for index in marked:
-            pieces[2 * index + 1] = marker(parts[2 * index + 1], index)
-        parser = DesignParser(Source(self.source.name, "".join(pieces)), self.allow_unregistered)
-        parser.attribute_aliases = self.attribute_aliases
+            word = parts[2 * index + 1]
+            pieces[2 * index + 1] = marker(word, index)
+            originals[marker(word, index)] = self.ssa_values.get(word[1:], ())
+        parser = _ProbeParser(Source(self.source.name, "".join(pieces)), self.allow_unregistered)
+        parser.attribute_aliases, parser.originals = self.attribute_aliases, originals
         try:
             block = parser.read_block()
         except AiekitError:
             return None
         return Template.of(block, parser, marked)
+
+
+class _ProbeParser(DesignParser):
+    originals: dict[str, tuple[SSAValue, ...]]
+
+    def type_of(self, operand: UnresolvedOperand) -> Attribute:
+        return self.originals[operand.span.text][operand.index].type

@@ -5,6 +5,7 @@ Stamping fills in xDSL's objects field by field, several times faster than their
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,13 +15,17 @@ from aiekit.diagnostics import Location, Source
 from aiekit.dialects.reader.holes import FIRST_MARKER, Hole, Holes
 from aiekit.dialects.reader.parser import DesignParser
 
+_LABEL = re.compile(r"\^(?:\d+|[a-zA-Z_][\w$.-]*)")
+
 _new = object.__new__
 _new_tuple = tuple.__new__
 
 
 def marker(word: str, index: int) -> str:
     """What stands for the statement's index-th word in a probe."""
-    return f"{word[0]}m{FIRST_MARKER + index}" if word[0] in "%@" else str(FIRST_MARKER + index)
+    if word[0].isdigit():
+        return str(FIRST_MARKER + index)
+    return f"{word[0]}m{FIRST_MARKER + index}" + ('"' if word[0] == '"' else "")
 
 
 class _UnfitError(Exception):
@@ -30,12 +35,10 @@ class _UnfitError(Exception):
 class _OpPlan:
     """How to make one op. Operands and filled holes are indices into the list that `stamp` gathers."""
 
-    __slots__ = ("attribute_holes", "attributes", "column", "has_body", "kind", "line", "nested", "operands", "properties", "property_holes", "result")  # fmt: skip
-
     def __init__(self, op: Operation, slots: dict[SSAValue, int], holes: Holes) -> None:
         blocks = [block for region in op.regions for block in region.blocks]
         self.nested = op.parent_op() is not None
-        if op.successors or len(op.results) > 1 or len(op.regions) > 1 or len(blocks) != len(op.regions):
+        if len(op.results) > 1 or len(op.regions) > 1 or len(blocks) != len(op.regions):
             raise _UnfitError
         if blocks and (blocks[0].args or self.nested):
             raise _UnfitError
@@ -61,11 +64,11 @@ class _OpPlan:
 
 
 class Template:
-    __slots__ = ("defined", "holes", "plans", "used", "variable")
+    __slots__ = ("defined", "holes", "labels", "plans", "used", "variable")
 
     def __init__(self, block: Block, parser: DesignParser, marked: set[int]) -> None:
         words = {marker("%", index)[1:]: index for index in marked}
-        holes = Holes(marked)
+        holes = Holes(marked, parser.source.text)
         slots: dict[SSAValue, int] = {}
         # (word, type, the type's hole) for each value from outside.
         self.used: list[tuple[int, Any, int | None]] = []
@@ -74,6 +77,13 @@ class Template:
                 raise _UnfitError
             slots[references[0]] = len(slots)
             self.used.append((words[name], references[0].type, holes.slot(references[0].type)))
+        # The words that name the last op's successors.
+        self.labels = [words.get(label, -1) for label in parser.blocks]
+        successors = [successor for op in block.walk() for successor in op.successors]
+        if -1 in self.labels or successors != [known for known, _ in parser.blocks.values()]:
+            raise _UnfitError
+        if successors and (block.last_op is None or list(block.last_op.successors) != successors):
+            raise _UnfitError
         self.plans = [_OpPlan(op, slots, holes) for op in block.walk()]
         # (word, value) for the result, if it is named.
         self.defined: tuple[int, int] | None = None
@@ -82,7 +92,7 @@ class Template:
                 raise _UnfitError
             self.defined = (words[name], slots[values[0]])
         self.holes: list[Hole] = holes.found
-        self.variable = holes.words | {word for word, _, _ in self.used} | set((self.defined or ())[:1])
+        self.variable = holes.words | {word for word, _, _ in self.used} | {*self.labels, *(self.defined or ())[:1]}
 
     @classmethod
     def of(cls, block: Block, parser: DesignParser, marked: set[int]) -> Template | None:
@@ -91,10 +101,9 @@ class Template:
         except _UnfitError:
             return None
 
-    def stamp(
-        self, words: Sequence[str], scope: dict[str, tuple[SSAValue, ...]], block: Any, source: Source, start: int
-    ) -> bool:
+    def stamp(self, words: Sequence[str], parser: DesignParser, block: Any, start: int) -> bool:
         """Append the statement's ops to the block; or change nothing and say that the plain parser must read it."""
+        scope = parser.ssa_values
         try:
             filled = [hole(words) for hole in self.holes]
             values = []
@@ -111,7 +120,11 @@ class Template:
             name = words[self.defined[0]]
             if name[0] != "%" or name[1:] in scope or not (name[1:].isdigit() or name[1:2] > "9"):
                 return False
-        self._build(filled, values, block, source, start)
+        if self.labels and not all(_LABEL.fullmatch(words[word]) for word in self.labels):
+            return False
+        self._build(filled, values, block, parser.source, start)
+        if self.labels:
+            block.last_op.successors = [parser.block_named(words[word][1:], start) for word in self.labels]
         if self.defined:
             value = values[self.defined[1]]
             scope[name[1:]] = (value,)

@@ -9,7 +9,8 @@ from xdsl.irdl import VarConstraint, operand_def, opt_prop_def, result_def, trai
 from xdsl.traits import Pure
 
 from aiekit.dialects.base import AieOp, define_op, error_at
-from aiekit.dialects.standard import OWN_DECLARATIONS
+from aiekit.dialects.standard import OWN_DECLARATIONS, SYNTAX
+from aiekit.dialects.standard.forms import conversion
 
 
 @define_op("arith.index_castui", "$input attr-dict `:` type($input) `to` type($result)")
@@ -63,3 +64,4 @@ def _check_conversion(op: Operation) -> None:
 
 
 OWN_DECLARATIONS |= dict.fromkeys(_CONVERSIONS, _check_conversion)
+SYNTAX |= {op.name: conversion(op) for op in arith.Arith.operations if op.name in _CONVERSIONS}

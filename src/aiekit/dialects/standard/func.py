@@ -4,6 +4,7 @@ from xdsl.dialects import func
 from xdsl.printer import Printer
 
 from aiekit.dialects.base import error_at, note_at
+from aiekit.dialects.declarations import run_verifier
 from aiekit.dialects.scope import Scope
 from aiekit.dialects.standard import RULES, SYNTAX, Syntax
 
@@ -33,5 +34,7 @@ def _print_function(op: func.FuncOp, printer: Printer) -> None:
     printer.print_op_attributes(op.attributes, print_keyword=True)
 
 
+# Left until the whole text is read, when every value that the body uses has its definition.
+RULES["func.func"] = lambda op, scope: run_verifier(op, func.FuncOp.verify_)
 RULES["func.call"] = _check_call
 SYNTAX["func.func"] = Syntax(print=_print_function)

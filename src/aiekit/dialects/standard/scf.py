@@ -1,0 +1,118 @@
+"""The parts of MLIR's scf syntax that xDSL does not read: bare result types, and a `while` with no arguments."""
+
+from typing import Any
+
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import IndexType, IntegerType, i1
+from xdsl.ir import Attribute, Block, Operation, Region
+from xdsl.parser import Parser, UnresolvedOperand
+from xdsl.traits import IsTerminator
+
+from aiekit.dialects.base import error_at
+from aiekit.dialects.scope import Scope
+from aiekit.dialects.standard import OWN_DECLARATIONS, RULES, SYNTAX, Syntax
+
+_INDEX = IndexType()
+
+
+def _result_types(parser: Parser) -> list[Attribute]:
+    if not parser.parse_optional_punctuation("->"):
+        return []
+    listed = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_type)
+    return [parser.parse_type()] if listed is None else [*listed]
+
+
+def _assignments(parser: Parser) -> list[tuple[Parser.UnresolvedArgument, UnresolvedOperand]]:
+    def assignment() -> tuple[Parser.UnresolvedArgument, UnresolvedOperand]:
+        argument = parser.parse_argument(expect_type=False)
+        parser.parse_punctuation("=")
+        return argument, parser.parse_unresolved_operand()
+
+    return parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, assignment) or []
+
+
+def _yielding(region: Region) -> Region:
+    if region.last_block is None:
+        region.add_block(Block())
+    block: Any = region.last_block
+    if block.last_op is None or not block.last_op.has_trait(IsTerminator, value_if_unregistered=False):
+        block.add_op(scf.YieldOp.create())
+    return region
+
+
+def _parse_for(parser: Parser) -> Operation:
+    counter = parser.parse_argument(expect_type=False)
+    bounds = []
+    for separator in ("=", "to", "step"):
+        parser.parse_characters(separator)
+        bounds.append(parser.parse_unresolved_operand())
+    carried = _assignments(parser) if parser.parse_optional_keyword("iter_args") else []
+    types = _result_types(parser)
+    counter_type = parser.parse_type() if parser.parse_optional_punctuation(":") else _INDEX
+    operands = parser.resolve_operands(bounds + [value for _, value in carried], [counter_type] * 3 + types, parser.pos)
+    arguments = [
+        counter.resolve(counter_type),
+        *(argument.resolve(kind) for (argument, _), kind in zip(carried, types)),
+    ]
+    body = _yielding(parser.parse_region(arguments))
+    return scf.ForOp.create(
+        operands=operands, result_types=types, regions=[body], attributes=parser.parse_optional_attr_dict()
+    )
+
+
+def _parse_if(parser: Parser) -> Operation:
+    condition = parser.parse_operand(i1)
+    types = _result_types(parser)
+    regions = [_yielding(parser.parse_region())]
+    regions.append(_yielding(parser.parse_region()) if parser.parse_optional_keyword("else") else Region())
+    return scf.IfOp.create(
+        operands=[condition], result_types=types, regions=regions, attributes=parser.parse_optional_attr_dict()
+    )
+
+
+def _parse_while(parser: Parser) -> Operation:
+    carried = _assignments(parser)
+    parser.parse_punctuation(":")
+    signature = parser.parse_function_type()
+    operands = parser.resolve_operands([value for _, value in carried], signature.inputs.data, parser.pos)
+    regions = [parser.parse_region([argument.resolve(value.type) for (argument, _), value in zip(carried, operands)])]
+    parser.parse_keyword("do")
+    regions.append(parser.parse_region())
+    attributes = parser.parse_optional_attr_dict() if parser.parse_optional_keyword("attributes") else {}
+    return scf.WhileOp.create(
+        operands=operands, result_types=signature.outputs.data, regions=regions, attributes=attributes
+    )
+
+
+def _check_for(op: Operation) -> None:
+    """The same rules as xDSL's, in a tenth of the time: loops are most of a core."""
+    types, (body,) = op.operand_types, op.regions
+    counter = types[0]
+    if types[:3] != (counter,) * 3 or not isinstance(counter, IndexType | IntegerType):
+        raise error_at(op, "a loop's bounds and step must be integers or indices of one type")
+    if body.block.arg_types != types[2:] or op.result_types != types[3:]:
+        raise error_at(op, "a loop's block arguments and results must match its step and carried values")
+    if not isinstance(body.block.last_op, scf.YieldOp):
+        raise error_at(op, "a loop's body must end in scf.yield")
+
+
+def _check_yield(op: Operation, scope: Scope) -> None:
+    parent: Any = op.parent_op()
+    if parent.dialect_name() != "scf":
+        raise error_at(op, "scf.yield must be directly inside an scf op")
+    wanted = parent.operand_types if isinstance(parent, scf.WhileOp) else parent.result_types
+    if op.operand_types != wanted:
+        raise error_at(op, f"this must yield ({', '.join(map(str, wanted))}) to its {parent.name}")
+    if wanted and isinstance(parent, scf.IfOp) and not parent.false_region.blocks:
+        raise error_at(parent, "an scf.if with results needs an else")
+
+
+def _check_condition(op: Operation, scope: Scope) -> None:
+    parent = op.parent_op()
+    if not isinstance(parent, scf.WhileOp) or op.operand_types[1:] != parent.result_types:
+        raise error_at(op, "scf.condition must end the first region of an scf.while, and pass on its result types")
+
+
+SYNTAX |= {"scf.for": Syntax(_parse_for), "scf.if": Syntax(_parse_if), "scf.while": Syntax(_parse_while)}
+OWN_DECLARATIONS["scf.for"] = _check_for
+RULES |= {"scf.yield": _check_yield, "scf.condition": _check_condition}

@@ -1,0 +1,147 @@
+"""Fold constants, simplify ops, resolve constant conditions and drop what is unused."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IntegerAttr
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+
+from aiekit.dialects.base import constant_of, located
+from aiekit.dialects.standard.integers import INTEGER_OPS, fold
+from aiekit.passes.effects import drop_unused, erase
+
+# Constants gather at the top of the nearest of these, so that a core or a sequence stays complete in itself.
+_CONSTANT_OWNERS = frozenset(
+    ["builtin.module", "func.func"]
+    + [f"aie.{name}" for name in ("device", "core", "runtime_sequence", "mem", "memtile_dma", "shim_dma")]
+)
+
+# Ops that give their left operand when the right one is this, and those of them whose operands may swap.
+_NEUTRAL = {f"arith.{name}": 0 for name in ("addi", "subi", "ori", "xori", "shli", "shrsi", "shrui")} | {
+    f"arith.{name}": 1 for name in ("muli", "divsi", "divui")
+}
+_COMMUTATIVE = ("arith.addi", "arith.muli", "arith.ori", "arith.xori")
+
+
+def run(root: Operation) -> None:
+    # The second round gathers the constants that ops' own simplifications made.
+    for _ in range(2):
+        if not _Simplifier().regions_of(root, None):
+            break
+    drop_unused(root)
+
+
+class _Constants:
+    """The constants at the top of one block."""
+
+    def __init__(self, block: Block) -> None:
+        self.block = block
+        self.ops: dict[Attribute, Operation] = {}
+
+    def adopt(self, op: Operation) -> SSAValue:
+        """The one constant of this op's value. Their order is the one that MLIR gives."""
+        kept = self.ops.setdefault(op.properties["value"], op)
+        previous = op.prev_op
+        if kept is not op:
+            op.results[0].replace_all_uses_with(kept.results[0])
+            erase(op)
+        elif op.parent is not self.block or (previous is not None and previous.name != "arith.constant"):
+            op.detach()
+            assert self.block.first_op
+            self.block.insert_op_before(op, self.block.first_op)
+        return kept.results[0]
+
+
+class _Simplifier:
+    def __init__(self) -> None:
+        self.made_ops = False
+
+    def regions_of(self, parent: Operation, constants: _Constants | None) -> bool:
+        for region in parent.regions:
+            if region.first_block is None:
+                continue
+            if constants is None or parent.name in _CONSTANT_OWNERS:
+                constants = _Constants(region.first_block)
+            for block in region.blocks:
+                op = block.first_op
+                while op is not None:
+                    op = self.visit(op, constants)
+        return self.made_ops
+
+    def visit(self, op: Operation, constants: _Constants) -> Operation | None:
+        """Simplify an op, and give the one to visit next."""
+        following = op.next_op
+        if op.name == "arith.constant":
+            constants.adopt(op)
+        elif (taken := _taken_branch(op)) is not None:
+            return _inline(op, *taken) or following
+        elif (value := _folded(op, constants)) is not None:
+            _replace(op, [value])
+        else:
+            self.regions_of(op, constants)
+            if simplify := getattr(op, "canonicalize", None):
+                self.made_ops |= simplify()
+        return following
+
+
+def _folded(op: Operation, constants: _Constants) -> SSAValue | None:
+    if op.name not in INTEGER_OPS:
+        return None
+    known = [constant_of(value) for value in op.operands]
+    if op.name == "arith.select" and known[0] is not None:
+        return op.operands[1 if known[0] else 2]
+    numbers = [number for number in known if number is not None]
+    if numbers == known and (value := fold(op, numbers)) is not None:
+        result_type: Any = op.results[0].type
+        constant = located(arith.ConstantOp(IntegerAttr(value, result_type)), op)
+        assert op.parent
+        op.parent.insert_op_before(constant, op)
+        return constants.adopt(constant)
+    if op.name in _NEUTRAL and known[1] == _NEUTRAL[op.name]:
+        return op.operands[0]
+    if op.name in _COMMUTATIVE and known[0] == _NEUTRAL[op.name]:
+        return op.operands[1]
+    return None
+
+
+def _taken_branch(op: Operation) -> tuple[Block | None, Sequence[SSAValue]] | None:
+    """The block that alone runs, if any does, and its arguments; or None where that is not known."""
+    if op.name not in ("scf.if", "scf.index_switch", "scf.for"):
+        return None
+    first = constant_of(op.operands[0])
+    if first is None:
+        return None
+    if op.name == "scf.if":
+        return op.regions[0 if first else 1].first_block, ()
+    if op.name == "scf.index_switch":
+        cases = list(op.properties["cases"].get_values())  # type: ignore[attr-defined]
+        return op.regions[cases.index(first) + 1 if first in cases else 0].first_block, ()
+    end, step = constant_of(op.operands[1]), constant_of(op.operands[2])
+    if end is not None and end <= first:
+        return None, op.operands[3:]
+    if end is not None and step is not None and end <= first + step:
+        return op.regions[0].block, (op.operands[0], *op.operands[3:])
+    return None
+
+
+def _inline(op: Operation, block: Block | None, arguments: Sequence[SSAValue]) -> Operation | None:
+    """Replace the op by the block's ops, and give the first of them. With no block, it yields the arguments."""
+    moved: list[Operation] = []
+    if block is not None:
+        for parameter, argument in zip(block.args, arguments):
+            parameter.replace_all_uses_with(argument)
+        *moved, end = block.ops
+        arguments = tuple(end.operands)
+        assert op.parent
+        for each in moved:
+            each.detach()
+            op.parent.insert_op_before(each, op)
+    _replace(op, arguments)
+    return moved[0] if moved else None
+
+
+def _replace(op: Operation, values: Sequence[SSAValue]) -> None:
+    for result, value in zip(op.results, values):
+        result.replace_all_uses_with(value)
+    erase(op)
