@@ -1,0 +1,122 @@
+"""Finds what each core acquires and releases, and refuses what cannot work."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from xdsl.ir import Operation
+
+from aiekit.array.fifos.plan import End, Fifo
+from aiekit.diagnostics import warn
+from aiekit.dialects.aie.device import CoreOp
+from aiekit.dialects.aie.objectfifo_access import FifoAccessOp, ObjectFifoAcquireOp, ObjectFifoSubviewAccessOp
+from aiekit.dialects.aie.objectfifo_types import FifoPort, ObjectFifoSubviewType
+from aiekit.dialects.base import constant_of, error_at, location_of, note_at, walk
+from aiekit.hardware.devices import Device
+
+
+class Access(NamedTuple):
+    op: FifoAccessOp
+    end: End
+
+    @property
+    def acquires(self) -> bool:
+        return isinstance(self.op, ObjectFifoAcquireOp)
+
+
+def find_accesses(ops: Iterable[Operation], fifos: Mapping[str, Fifo]) -> dict[CoreOp, list[Access]]:
+    """Each core's accesses in text order. Tells each end the most that its core acquires at once."""
+    found: dict[CoreOp, list[Access]] = {}
+    for core in ops:
+        if isinstance(core, CoreOp):
+            for op in walk(core):
+                if isinstance(op, FifoAccessOp):
+                    fifo = fifos[op.fifo_name]
+                    produces = op.port_in(core, fifo.op) is FifoPort.Produce
+                    access = Access(op, fifo.producer if produces else fifo.consumer_on(core.position))
+                    if access.acquires:
+                        access.end.most_acquired = max(access.end.most_acquired, op.count)
+                    found.setdefault(core, []).append(access)
+    return found
+
+
+def is_unsigned(loop: Operation) -> bool:
+    return "unsignedCmp" in loop.properties or "unsignedCmp" in loop.attributes
+
+
+def trip_count(loop: Operation) -> int | None:
+    """How often an `scf.for` runs, if its bounds are constants."""
+    start, stop, step = map(constant_of, loop.operands[:3])
+    if start is None or stop is None or step is None or step < 1 or is_unsigned(loop):
+        return None
+    return max(0, -((start - stop) // step))
+
+
+def check_accesses(accesses: list[Access], hardware: Device) -> None:
+    """Judge one core's accesses, once the pools are planned."""
+    for access in accesses:
+        _check_end(access)
+    _check_loops(accesses)
+    for op, end in accesses:
+        if op.count > end.most_acquired:
+            problem = f"this releases {op.count} of {end}, but the core acquires at most {end.most_acquired}"
+            if hardware.is_aie1:
+                raise error_at(op, problem)
+            warn(problem, location_of(op))
+
+
+def _check_end(access: Access) -> None:
+    op, end = access
+    pool, where = end.pool, note_at(end.fifo.op, "the FIFO is here")
+    if end.is_stream:
+        raise error_at(op, f"this end of {end} is a stream port, which has no objects", where)
+    if end.link is not None:
+        message = f"this end of {end} belongs to a link, so the core cannot use it too"
+        raise error_at(op, message, note_at(end.link.op, "the link is here"))
+    if pool is None:
+        raise error_at(op, f"this end of {end} has a depth of 0, so it has no objects", where)
+    for use in op.results[0].uses if op.results and isinstance(op.results[0].type, ObjectFifoSubviewType) else ():
+        if not isinstance(use.operation, ObjectFifoSubviewAccessOp):
+            raise error_at(use.operation, "a subview can be used only by aie.objectfifo.subview.access")
+    if access.acquires and op.count > len(pool.buffers):
+        message = f"this acquires {op.count} objects of {end}, which has only {len(pool.buffers)}"
+        warn(message + ", so it can never finish" * bool(pool.locks), location_of(op), [where])
+
+
+def _check_loops(accesses: list[Access]) -> None:
+    """A loop whose body releases more than it acquires must live on objects that were acquired before it."""
+    direct: dict[tuple[Operation, End], list[Access]] = {}
+    nested: set[tuple[Operation, End]] = set()
+    for access in accesses:
+        loops = [op for op in ancestors(access.op) if op.name == "scf.for"]
+        if loops:
+            direct.setdefault((loops[0], access.end), []).append(access)
+            nested.update((outer, access.end) for outer in loops[1:])
+    for (loop, end), inside in direct.items():
+        totals: Counter[bool] = Counter()
+        for access in inside:
+            # A release under a condition may not run, and an acquire there may.
+            if access.acquires or access.op.parent_op() is loop:
+                totals[access.acquires] += access.op.count
+        excess = totals[False] - totals[True]
+        if excess > 0 and (loop, end) not in nested and not _is_covered(loop, excess, inside, accesses):
+            culprit = next((access for access in inside if access.acquires), inside[0])
+            message = f"each pass of this loop releases {totals[False]} of {end}, but acquires only {totals[True]}"
+            raise error_at(culprit.op, message, note_at(loop, "the loop is here"))
+
+
+def _is_covered(loop: Operation, excess: int, inside: list[Access], accesses: list[Access]) -> bool:
+    end, own = inside[0].end, set(inside)
+    spare = max((a.op.count for a in accesses if a.end is end and a.acquires and a not in own), default=0)
+    trips = trip_count(loop)
+    return spare >= excess * (1 if trips is None else trips)
+
+
+def ancestors(op: Operation) -> list[Operation]:
+    """The ops between this one and its core, innermost first."""
+    found = []
+    while (parent := op.parent_op()) is not None and not isinstance(parent, CoreOp):
+        found.append(op := parent)
+    return found

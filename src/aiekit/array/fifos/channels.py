@@ -1,0 +1,100 @@
+"""Gives each end a DMA channel or a stream port that nothing else uses, and each packet-switched FIFO an id."""
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import count
+
+from xdsl.ir import Operation, SSAValue
+
+from aiekit.array.fifos.plan import End, Fifo
+from aiekit.diagnostics import Note
+from aiekit.dialects.aie.attributes import PacketInfo
+from aiekit.dialects.aie.device import DeviceOp, tile_like
+from aiekit.dialects.aie.dma import DMAEngine, ShimDMAAllocationOp
+from aiekit.dialects.aie.routing import FlowOp, PacketFlowOp
+from aiekit.dialects.base import error_at, note_at
+from aiekit.hardware.devices import LARGEST_PACKET_ID, NEIGHBOUR_DMA_CHANNELS, Device
+from aiekit.hardware.kinds import Bundle, Direction, Port, Tile, TileKind
+
+_Key = tuple[Tile | None, Bundle, Direction]
+_ROLES = {Direction.MM2S: "output", Direction.S2MM: "input"}
+
+
+def assign_channels(fifos: Collection[Fifo], ops: Iterable[Operation], hardware: Device) -> None:
+    """Pinned ends choose first, then those whose buffers lie on a neighbour, as only the low channels reach it."""
+    holders: dict[_Key, dict[int, Operation]] = {}
+    for op in ops:
+        for tile, direction, (bundle, channel) in _claims(op):
+            holders.setdefault((tile_like(tile, op).position, bundle, direction), {}).setdefault(channel, op)
+    ends = [end for fifo in fifos if fifo.home is None for end in fifo.ends]
+    for end in sorted(ends, key=lambda end: (end.port.channel is None, not _reaches_out(end))):
+        held = holders.setdefault((end.tile, end.port.bundle, end.direction), {})
+        end.channel = _choose(end, held, _usable(end, hardware))
+        held[end.channel] = end.fifo.op
+
+
+def _claims(op: Operation) -> Iterator[tuple[SSAValue, Direction, Port]]:
+    """The channels and stream ports that an op written by hand takes."""
+    if isinstance(op, DMAEngine):
+        yield from ((op.tile, start.direction, Port(Bundle.DMA, start.channel)) for start in op.channels)
+    elif isinstance(op, ShimDMAAllocationOp):
+        yield op.tile, op.direction, Port(Bundle.DMA, op.channel)
+    elif isinstance(op, FlowOp):
+        yield op.source, Direction.MM2S, op.source_port
+        yield op.dest, Direction.S2MM, op.dest_port
+    elif isinstance(op, PacketFlowOp):
+        yield from ((source.tile, Direction.MM2S, source.port) for source in op.sources)
+        yield from ((dest.tile, Direction.S2MM, dest.port) for dest in op.dests)
+
+
+def _reaches_out(end: End) -> bool:
+    pool = end.pool
+    return pool is not None and any(tile != end.tile for tile in (pool.tile, *(b.tile for b in pool.buffers)))
+
+
+def _usable(end: End, hardware: Device) -> int:
+    if end.is_stream:
+        return 2
+    # A shim tile without a DMA has as many ports to the programmable logic.
+    kind = TileKind.ShimNOCTile if hardware.is_shim(end.tile) else hardware.kind(end.tile)
+    channels = hardware.kind_limits[kind].channels
+    return min(channels, NEIGHBOUR_DMA_CHANNELS) if _reaches_out(end) else channels
+
+
+def _choose(end: End, held: dict[int, Operation], usable: int) -> int:
+    pinned = end.port.channel
+    for channel in range(usable):
+        if channel not in held and pinned in (None, channel):
+            return channel
+    what = f"{_ROLES[end.direction]} {'stream port' if end.is_stream else 'DMA channel'}"
+    if pinned is None:
+        reach = " that reaches its buffers on the next tile" if _reaches_out(end) else ""
+        message = f"tile {end.tile} has no free {what}{reach} for {end}"
+    elif pinned in range(usable):
+        message = f"{end} asks for {what} {pinned} of tile {end.tile}, which is taken"
+    else:
+        message = f"{end} asks for {what} {pinned} of tile {end.tile}, but can use only 0 to {usable - 1}"
+    raise error_at(end.fifo.op, message, *(_holder(held[n], what, n) for n in sorted(held) if pinned in (None, n)))
+
+
+def _holder(op: Operation, what: str, channel: int) -> Note:
+    name = getattr(op, "fifo_name", None)
+    return note_at(op, f"{what} {channel} is held by {f'@{name}' if name else f'this {op.name}'}")
+
+
+def assign_packet_ids(device: DeviceOp, fifos: Collection[Fifo], ops: Iterable[Operation], every: bool) -> None:
+    """With `every`, all FIFOs between DMAs travel in packets. New ids follow the highest that the design names."""
+    chosen = [fifo for fifo in fifos if fifo.home is None and (every or fifo.op.transport.packet)]
+    named = [op.packet_id for op in ops if isinstance(op, PacketFlowOp)]
+    named += [packet_id for fifo in chosen if (packet_id := fifo.op.transport.packet_id) is not None]
+    fresh = count(max(named, default=-1) + 1)
+    for fifo in chosen:
+        transport = fifo.op.transport
+        if fifo.op.integer("plio") or any(end.is_stream for end in fifo.ends):
+            if transport.packet:
+                raise error_at(fifo.op, f"@{fifo.name} cannot travel in packets: only a DMA adds and strips headers")
+            continue
+        packet_id = next(fresh) if transport.packet_id is None else transport.packet_id
+        if packet_id > LARGEST_PACKET_ID:
+            message = f"the packet ids, 0 to {LARGEST_PACKET_ID}, have run out"
+            raise error_at(device, message, note_at(fifo.op, f"@{fifo.name} needs one more"))
+        fifo.packet = PacketInfo(transport.packet_type, packet_id)

@@ -1,0 +1,128 @@
+"""Reads a device's FIFO ops into ends and links, and settles which FIFOs share memory and how deep each end is."""
+
+from collections.abc import Iterable
+
+from xdsl.dialects.builtin import ArrayAttr
+from xdsl.ir import Operation
+
+from aiekit.array.fifos.plan import Delegate, End, Fifo, Link
+from aiekit.dialects.aie.device import TileOp, tile_of
+from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp
+from aiekit.dialects.aie.objectfifo_links import (
+    ObjectFifoAllocateOp,
+    ObjectFifoLinkOp,
+    ObjectFifoRegisterExternalBuffersOp,
+)
+from aiekit.dialects.base import error_at, note_at
+from aiekit.hardware.devices import Device
+from aiekit.hardware.kinds import Direction, Tile
+
+
+def read_fifos(ops: Iterable[Operation]) -> dict[str, Fifo]:
+    """The FIFOs by name, in text order."""
+    ops = list(ops)
+    fifos = {op.fifo_name: _read_fifo(op) for op in ops if isinstance(op, ObjectFifoCreateOp)}
+    linked: dict[str, ObjectFifoLinkOp] = {}
+    for op in ops:
+        if isinstance(op, ObjectFifoLinkOp):
+            for name in op.input_names + op.output_names:
+                if name in linked:
+                    notes = (note_at(link, "it is linked here") for link in (linked[name], op))
+                    raise error_at(fifos[name].op, f"@{name} can be in only one link", *notes)
+                linked[name] = op
+            _read_link(op, fifos)
+        elif isinstance(op, ObjectFifoAllocateOp):
+            fifo = fifos[op.fifo_name]
+            if fifo.delegate is not None:
+                notes = (note_at(other, "it is allocated here") for other in (fifo.delegate.op, op))
+                raise error_at(fifo.op, f"@{fifo.name} is allocated twice", *notes)
+            fifo.delegate = Delegate(tile_of(op.delegateTile), op)
+        elif isinstance(op, ObjectFifoRegisterExternalBuffersOp):
+            for end in fifos[op.fifo_name].ends:
+                if end.tile == tile_of(op.tile):
+                    end.external += op.externalBuffers
+    return fifos
+
+
+def _read_fifo(op: ObjectFifoCreateOp) -> Fifo:
+    fifo = Fifo(op)
+    if not all(isinstance(tile.owner, TileOp) for tile in op.operands):
+        raise error_at(op, f"a tile of @{fifo.name} has no place yet: run --aie-place-tiles first")
+    producer, *consumers = map(tile_of, op.operands)
+    fifo.ends.append(End(fifo, fifo.name, producer, Direction.MM2S, op.memref, op.to_stream, op.producer_port))
+    for index, (tile, layout, port) in enumerate(zip(consumers, op.from_stream, op.consumer_ports, strict=True)):
+        name = f"{fifo.name}_{index}_cons" if len(consumers) > 1 else f"{fifo.name}_cons"
+        fifo.ends.append(End(fifo, name, tile, Direction.S2MM, op.consumer_memref, layout, port))
+    # Before `aie.objectfifo.allocate`, this attribute chose the producer's (0) or the consumer's (1) memory.
+    side = op.optional_integer("via_shared_mem")
+    if side is not None:
+        fifo.delegate = Delegate(fifo.ends[side].tile, op)
+    return fifo
+
+
+def _read_link(op: ObjectFifoLinkOp, fifos: dict[str, Fifo]) -> None:
+    outputs = [fifos[name].producer for name in op.output_names]
+    inputs = [fifos[name].consumer_on(outputs[0].tile) for name in op.input_names]
+    sent = outputs[0].fifo.op
+    # Padding is added on the way out, so it needs no room.
+    grows = inputs[0].memref.element_count() < sent.memref.element_count() and sent.padDimensions is None
+    output_owns = op.is_join or (not op.is_distribute and (sent.initValues is not None or grows))
+    link = Link(op, inputs, outputs, outputs[0] if output_owns else inputs[0])
+    for end in inputs + outputs:
+        if end.is_stream:
+            raise error_at(op, f"{end} cannot be linked at the end that is a core's stream port")
+        if end.produces and end is not link.owner and end.fifo.op.initValues is not None:
+            raise error_at(
+                end.fifo.op, f"{end} is a part of a distribute, so it has no objects of its own to initialize"
+            )
+        end.link = link
+
+
+def choose_transport(fifos: Iterable[Fifo], hardware: Device) -> None:
+    """Give a home to each FIFO that can do without DMA, and a depth to each end."""
+    for fifo in fifos:
+        fifo.home = _shared_home(fifo, hardware)
+        if fifo.home is None and fifo.op.transport.mode == "shared_mem":
+            reason = fifo.op.dma_reason or "no memory that its ends can share as they are placed and linked"
+            raise error_at(fifo.op, f"@{fifo.name} cannot lie in shared memory, because it has {reason}")
+        for end, depth in zip(fifo.ends, _depths(fifo), strict=True):
+            end.depth = depth
+
+
+def both_reach(fifo: Fifo, tile: Tile, hardware: Device) -> bool:
+    return all(hardware.reaches(end.tile, tile) for end in fifo.ends)
+
+
+def _shared_home(fifo: Fifo, hardware: Device) -> Tile | None:
+    if fifo.op.dma_reason or fifo.ends[1].layout:
+        return None
+    producer, consumer = fifo.ends
+    home = next((end.tile for end in fifo.ends if both_reach(fifo, end.tile, hardware)), None)
+    link = producer.link or consumer.link
+    if home is None or link is None:
+        return home
+    # A linked FIFO shares memory only on request, and then in the link's pool, which a DMA may also have to reach.
+    wanted = fifo.delegate is not None and both_reach(fifo, fifo.delegate.tile, hardware)
+    fits = not link.pieces and link.inputs[0].memref == link.outputs[0].memref
+    return link.owner.tile if wanted and fits and both_reach(fifo, link.owner.tile, hardware) else None
+
+
+def _depths(fifo: Fifo) -> list[int]:
+    written = fifo.op.depths
+    if fifo.home is not None:
+        return [written[0]] * 2
+    # MLIR-AIE keeps a listed depth, except at a consumer with a layout. Its core programs need the same buffers.
+    listed = isinstance(fifo.op.elemNumber, ArrayAttr)
+    depths = []
+    for index, end in enumerate(fifo.ends):
+        depth = written[index if listed else 0]
+        kept = (listed or fifo.op.initValues is not None) if end.produces else (listed and not end.layout)
+        depths.append(depth if kept else _needed_depth(depth, end.most_acquired))
+    return depths
+
+
+def _needed_depth(written: int, most_acquired: int) -> int:
+    """What the core holds at once, and one more for the DMA to work on meanwhile."""
+    if not written or not most_acquired or written == most_acquired == 1:
+        return written
+    return most_acquired + 1
