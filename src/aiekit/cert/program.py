@@ -1,0 +1,261 @@
+"""A CERT program as plain records: what the lowering makes, the assembler reads, and the ELF is encoded from.
+
+A microcontroller runs its pages one after another. The jobs of a page start in order, and hand over to each other when
+one blocks. Data belongs to no page: each page gets a copy of the blocks that its jobs reach.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from enum import Enum
+from typing import Any, NamedTuple, Self
+
+from aiekit.cert import isa
+from aiekit.cert.isa import Opcode
+from aiekit.diagnostics import Where
+
+
+class Spelled(int):
+    """A number that prints as it was written."""
+
+    text: str
+
+    def __new__(cls, value: int, text: str) -> Self:
+        number = super().__new__(cls, value)
+        number.text = text
+        return number
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __format__(self, _: str) -> str:
+        return self.text
+
+
+class Symbol(Spelled):
+    """A word that the host fills in. Its value is what stands there until then."""
+
+
+class Listing(NamedTuple):
+    """Where a job's or a block's statements stand in the assembly, and their text, for the ELF's `.dump`."""
+
+    file: str
+    lines: list[int]
+    texts: list[str]
+    annotations: dict[int, dict[str, str]]
+
+
+class Descriptor(NamedTuple):
+    """Copies words from the start of a block to consecutive addresses. With `more`, the next descriptor runs too."""
+
+    payload: Block
+    address: int
+    words: int
+    more: bool = False
+    external: bool = False
+
+
+class Block:
+    """Labelled data: runs of words, descriptors, and words that hold another block's offset.
+
+    A chain starts with a descriptor. A block with no items is only mentioned, or stands for the fixed offset `at`.
+    """
+
+    __slots__ = ("at", "followers", "is_chain", "items", "listing", "location", "name", "private", "size", "targets")
+
+    def __init__(self, name: str, location: Where = None) -> None:
+        self.name, self.location = name, location
+        self.items: list[bytes | memoryview | Descriptor | Block] = []
+        self.size = 0
+        self.targets: Sequence[Block] = ()  # the blocks that its items name
+        self.followers: Sequence[Block] = ()  # those that a patch of several descriptors needs right behind it
+        self.is_chain = False
+        self.private = False  # a whole chain that one instruction pushes, which may therefore be merged or cut
+        self.at: int | None = None
+        self.listing: Listing | None = None
+
+    def __repr__(self) -> str:
+        return f"@{self.name}"
+
+
+def payload(name: str, data: bytes | memoryview, location: Where = None) -> Block:
+    block = Block(name, location)
+    block.items, block.size = [data], len(data)
+    return block
+
+
+def chain(name: str, descriptors: Sequence[Descriptor], location: Where = None, private: bool = True) -> Block:
+    block = Block(name, location)
+    block.items, block.size = [*descriptors], isa.DESCRIPTOR.size * len(descriptors)
+    block.targets = [descriptor.payload for descriptor in descriptors]
+    block.is_chain, block.private = True, private
+    return block
+
+
+def descriptors_of(block: Block) -> list[Descriptor]:
+    return [item for item in block.items if isinstance(item, Descriptor)]
+
+
+class Instruction:
+    """Operands are numbers, unless `symbolic`: then some may be blocks, sections' labels or symbols."""
+
+    __slots__ = ("location", "opcode", "operands", "symbolic")
+
+    def __init__(
+        self, opcode: Opcode, operands: tuple[Any, ...], location: Where = None, symbolic: bool = False
+    ) -> None:
+        self.opcode = opcode
+        self.operands = operands
+        self.location = location
+        self.symbolic = symbolic
+
+    def __repr__(self) -> str:
+        return f"{self.opcode}{self.operands}"
+
+
+# `.align` inside a job. Its operands are the alignment, and the bytes that the page is charged for it.
+ALIGN = Opcode(isa.FILLER[0], ".align")
+ALIGN.size, ALIGN.template = 0, "  .align {}"
+
+
+class Job:
+    """`body` is what lies between the opener and END_JOB. `configures` marks the job that sets the array up."""
+
+    def __init__(self, number: int, body: list[Instruction], location: Where = None, origin: object = None) -> None:
+        self.number, self.body, self.location, self.origin = number, body, location, origin
+        self.opener = isa.START_JOB
+        self.configures = False
+        self.listing: Listing | None = None
+
+
+class PageKind(Enum):
+    WRITTEN = "a page that the author or the compiler drew"
+    LOOSE = "a run of jobs that stand in no page"
+    IMPLICIT = "a page formed from such a run"
+
+
+class Page(NamedTuple):
+    """`origin`, here and in other records, is for whoever made the record to find its way back."""
+
+    jobs: list[Job]
+    location: Where = None
+    kind: PageKind = PageKind.WRITTEN
+    origin: object = None
+
+
+class Group(NamedTuple):
+    """A stretch of one controller's main code. Code that names no controller is not `attached`."""
+
+    controller: int
+    pages: list[Page]
+    location: Where = None
+    attached: bool = False
+    origin: object = None
+
+
+class Section(NamedTuple):
+    """Pages that run only when LOAD_PDI or PREEMPT names them."""
+
+    label: str
+    pages: list[Page]
+    location: Where = None
+    origin: object = None
+
+
+class Names:
+    """Hands out labels that the assembler can tell apart: it knows letters, digits and `_`, and ignores case."""
+
+    def __init__(self) -> None:
+        self.taken = {"default", "cert"}
+        self.counts: dict[str, int] = {}
+
+    def like(self, wanted: str) -> str:
+        stem = re.sub("[^A-Za-z0-9_]", "_", wanted) or "_"
+        if stem.lower() in self.taken:
+            return self.numbered(stem)
+        self.taken.add(stem.lower())
+        return stem
+
+    def numbered(self, stem: str) -> str:
+        count = self.counts.get(stem, 0)
+        while (key := (name := f"{stem}_{count}").lower()) in self.taken:
+            count += 1
+        self.counts[stem] = count + 1
+        self.taken.add(key)
+        return name
+
+
+class Program:
+    def __init__(self, columns: int, location: Where = None) -> None:
+        self.columns, self.location = columns, location
+        self.groups: list[Group] = []
+        self.sections: dict[str, Section] = {}
+        self.chains: list[Block] = []  # those written by hand, in order of definition
+        self.names = Names()
+
+    def controllers(self) -> dict[int, list[Group]]:
+        """Each controller's groups, by rising number. Controller 0 is always there."""
+        found: dict[int, list[Group]] = {0: []}
+        for group in self.groups:
+            found.setdefault(group.controller, []).append(group)
+        return dict(sorted(found.items()))
+
+    def page_lists(self) -> list[list[Page]]:
+        return [group.pages for group in self.groups] + [section.pages for section in self.sections.values()]
+
+    def sections_reached(self, pages: Iterable[Page]) -> list[Section]:
+        """The sections that some pages name, also through other sections, in order of definition."""
+        reached: set[str] = set()
+        pending = [pages] if self.sections else []
+        while pending:
+            for instruction in symbolic_instructions(pending.pop()):
+                for label in instruction.operands:
+                    if isinstance(label, str) and label in self.sections and label not in reached:
+                        reached.add(label)
+                        pending.append(self.sections[label].pages)
+        return [section for label, section in self.sections.items() if label in reached]
+
+
+def symbolic_instructions(pages: Iterable[Page]) -> Iterator[Instruction]:
+    return (instruction for page in pages for job in page.jobs for instruction in job.body if instruction.symbolic)
+
+
+def gather(instruction: Instruction, blocks: dict[Block, None]) -> int:
+    """Add the data that an instruction reaches, depth first in order of mention. Returns how many bytes are new."""
+    size = 0
+    pending = [operand for operand in reversed(instruction.operands) if type(operand) is Block]
+    while pending:
+        block = pending.pop()
+        if block not in blocks:
+            blocks[block] = None
+            size += block.size
+            if block.targets:
+                pending += reversed(block.targets)
+            if block.followers:
+                pending += reversed(block.followers)
+    return size
+
+
+class Scope(NamedTuple):
+    """A run of pages as the assembler sees it. `end` is the line of its EOF."""
+
+    label: str | None
+    pages: list[Page]
+    end: int = 0
+
+
+class Controller(NamedTuple):
+    """Its scopes, in the order in which they get their pages, and its scratch buffers by name."""
+
+    scopes: list[Scope]
+    pads: dict[str, bytes]
+
+
+class Assembly(NamedTuple):
+    """What an ELF is encoded from. The last three say what the source's directives declare."""
+
+    controllers: dict[int, Controller]
+    partition: tuple[int, int]
+    system: str | None = None
+    topology: str | None = None
