@@ -75,6 +75,8 @@ class LoadPdi:
     size: int = 0
     address: int = 0
     location: Where = field(default=None, compare=False)
+    # The op's `expand_mode`, where it chooses for itself whether the load is replaced by the configuration's writes.
+    expand_mode: int | None = field(default=None, compare=False)
 
 
 @dataclass(slots=True)
@@ -101,6 +103,21 @@ class UpdateFromScratchpad:
     location: Where = field(default=None, compare=False)
 
 
+@dataclass(slots=True)
+class ControlPacket:
+    """An access that reaches its tile through the switches. No instruction stream holds one: a DMA has to send it.
+
+    Long data stands for as many packets as it fills. A read (opcode 1) has a `length` in words instead.
+    """
+
+    address: int
+    data: bytes
+    opcode: int = 0
+    stream_id: int = 0
+    length: int = 0
+    location: Where = field(default=None, compare=False)
+
+
 Command = (
     Write
     | MaskWrite
@@ -112,4 +129,5 @@ Command = (
     | Preempt
     | CreateScratchpad
     | UpdateFromScratchpad
+    | ControlPacket
 )

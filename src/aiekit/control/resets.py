@@ -5,16 +5,24 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from aiekit.commands import Command, MaskWrite, Write
-from aiekit.dialects.aie.device import tile_of
+from aiekit.dialects.aie.device import DeviceOp, tile_of
+from aiekit.dialects.aie.dma import DMAChannel, DMAEngine
+from aiekit.dialects.aie.memory import LockOp, UseLockOp
 from aiekit.dialects.aie.objectfifo_rearm import BoundChannel, ObjectFifoRearmBindingOp
-from aiekit.dialects.aiex.resets import CoreResetOp, DmaChannelResetForOp, DmaChannelResetOp, check_lock_value
-from aiekit.dialects.base import AieOp, error_at, location_of, note_at, walk
+from aiekit.dialects.aie.sequence import RuntimeSequenceOp
+from aiekit.dialects.aiex.resets import (
+    CoreResetOp,
+    DmaChannelResetForOp,
+    DmaChannelResetOp,
+    SetLockOp,
+    check_lock_value,
+)
+from aiekit.dialects.base import AieOp, error_at, location_of, note_at, ops_of, walk
+from aiekit.dialects.scope import Scope
 from aiekit.hardware import registers
 from aiekit.hardware.kinds import Direction, Tile
 
 if TYPE_CHECKING:
-    from aiekit.dialects.aie.memory import LockOp
-    from aiekit.dialects.scope import Scope
     from aiekit.hardware.devices import Device
 
 
@@ -31,7 +39,7 @@ def _pulse(op: AieOp, hardware: Device, tile: Tile, register: registers.Register
     return [MaskWrite(address, bit, bit, location), MaskWrite(address, 0, bit, location)]
 
 
-def _channel_pulse(op: AieOp, hardware: Device, channel: BoundChannel) -> list[MaskWrite]:
+def channel_pulse(op: AieOp, hardware: Device, channel: tuple[Tile, Direction, int]) -> list[MaskWrite]:
     tile, direction, index = channel
     if not 0 <= index < hardware.limits(tile).channels:
         raise error_at(op, f"tile {tile} has no DMA channel {direction.name} {index}")
@@ -46,7 +54,7 @@ def pulse(op: DmaChannelResetOp | CoreResetOp, scope: Scope) -> list[MaskWrite]:
     op.check(scope)
     if isinstance(op, CoreResetOp):
         return _pulse(op, scope.hardware, tile_of(op.tile), registers.core_control())
-    return _channel_pulse(op, scope.hardware, reset_channel(op))
+    return channel_pulse(op, scope.hardware, reset_channel(op))
 
 
 def lock_write(op: AieOp, lock: LockOp, value: int, hardware: Device) -> Write:
@@ -62,15 +70,9 @@ def lock_write(op: AieOp, lock: LockOp, value: int, hardware: Device) -> Write:
     )
 
 
-def _core_pushed_channels(scope: Scope) -> dict[BoundChannel, AieOp]:
-    channels = {}
-    for holder in scope.op.regions[0].block.ops:
-        if holder.name in ("aie.mem", "aie.memtile_dma"):
-            for op in walk(holder):
-                if isinstance(op, AieOp) and "core_pushes" in op.properties | op.attributes:
-                    direction, index = Direction(op.integer("channel_dir")), op.integer("channel_index")
-                    channels[BoundChannel(tile_of(holder.operands[0]), direction, index)] = op
-    return channels
+def _static_channels(scope: Scope) -> dict[BoundChannel, DMAChannel]:
+    engines = ops_of(scope.op.regions[0].block, DMAEngine)
+    return {BoundChannel(dma.position, op.direction, op.channel): op for dma in engines for op in dma.channels}
 
 
 def plan_rearm(op: DmaChannelResetForOp, scope: Scope) -> Rearm:
@@ -84,13 +86,14 @@ def plan_rearm(op: DmaChannelResetForOp, scope: Scope) -> Rearm:
     if starts is None:
         raise error_at(op, f"@{op.target} has no head_bd_ids and repeat_counts: run --aie-assign-bd-ids first")
     for channel in channels:
-        if start := scope.memo(_core_pushed_channels).get(channel):
+        start = scope.memo(_static_channels).get(channel)
+        if start is not None and start.get_attr_or_prop("core_pushes"):
             message = (
                 f"@{op.target} cannot be reset from the sequence, because a core pushes tasks on one of its channels"
             )
             raise error_at(op, message, note_at(start, "that channel is here"))
     return Rearm(
-        [write for channel in channels for write in _channel_pulse(op, scope.hardware, channel)],
+        [write for channel in channels for write in channel_pulse(op, scope.hardware, channel)],
         binding.lock_values,
         [(channel, head, repeat) for channel, (head, repeat) in zip(channels, starts)],
     )
@@ -107,3 +110,21 @@ def reset_commands(op: DmaChannelResetOp | DmaChannelResetForOp | CoreResetOp, s
         task = queue.pack(location, Start_BD_ID=head, Repeat_Count=repeat)
         commands.append(Write(hardware.address(tile, queue.offset), task, location))
     return commands
+
+
+def check_rearms(device: DeviceOp) -> None:
+    """A reset leaves a channel's locks as they happen to be, so its peer waits for ever unless some sequence sets them."""
+    scope = Scope(device)
+    ops = [op for sequence in ops_of(device.block, RuntimeSequenceOp) for op in walk(sequence)]
+    rearmed = {op.lock_op for op in ops if isinstance(op, SetLockOp)}
+    for op in ops:
+        if isinstance(op, DmaChannelResetForOp) and isinstance(
+            binding := scope.symbols.get(op.target), ObjectFifoRearmBindingOp
+        ):
+            rearmed.update(lock for lock, _ in binding.lock_values)
+    for op in ops:
+        if isinstance(op, DmaChannelResetOp) and (start := scope.memo(_static_channels).get(reset_channel(op))):
+            locks = dict.fromkeys(use.lock_op for block in start.blocks for use in ops_of(block, UseLockOp))
+            if notes := [note_at(lock, "this lock is never set again") for lock in locks if lock not in rearmed]:
+                message = "after this reset the channel's peer waits for ever: set each of its locks with aiex.set_lock"
+                raise error_at(op, message, *notes)

@@ -31,6 +31,7 @@ TRANSLATED_ARGUMENTS = 5
 HOST_MEMORY_BASE = 0x80000000
 
 _HEADER = Struct("<6B2xII")
+HEADER_BYTES = _HEADER.size
 _GENERATIONS = {Architecture.AIE2: 3, Architecture.AIE2p: 4}
 
 
@@ -120,6 +121,9 @@ def encode_operations(commands: Iterable[Command], fold_host_base: bool = True) 
             operations.append(packers[type(command)](command))
     except struct.error:
         raise _too_wide(command) from None
+    except KeyError:
+        message = "a transaction cannot hold a control packet: --aie-ctrl-packet-to-dma has a DMA send it instead"
+        raise AiekitError(message, command.location) from None
     return operations
 
 
@@ -129,7 +133,7 @@ def encode(commands: Iterable[Command], hardware: Device, fold_host_base: bool =
     body = b"".join(operations)
     generation = _GENERATIONS.get(hardware.architecture, _GENERATIONS[Architecture.AIE2])
     shape = (hardware.rows, hardware.columns, hardware.memory_rows)
-    return _HEADER.pack(0, 1, generation, *shape, len(operations), _HEADER.size + len(body)) + body
+    return _HEADER.pack(0, 1, generation, *shape, len(operations), HEADER_BYTES + len(body)) + body
 
 
 def _too_wide(command: Command) -> AiekitError:
@@ -143,19 +147,15 @@ def _too_wide(command: Command) -> AiekitError:
     return AiekitError("this operation is too large for a transaction", command.location)
 
 
-def is_transaction(data: bytes) -> bool:
-    return tuple(data[:2]) in _VERSIONS and data[2:3] != b"\0"
-
-
 def decode(data: bytes, name: str = "<transaction>", folded: bool | None = None) -> Transaction:
     """Read a stream. Patch offsets lose the host base if `folded`; by default, if every patch that could has it."""
-    if len(data) < _HEADER.size:
-        raise AiekitError(f"a transaction's header is {_HEADER.size} bytes long", ByteLocation(name, len(data)))
+    if len(data) < HEADER_BYTES:
+        raise AiekitError(f"a transaction's header is {HEADER_BYTES} bytes long", ByteLocation(name, len(data)))
     major, minor, generation, _, columns, _, count, size = _HEADER.unpack_from(data)
     if (major, minor) not in _VERSIONS:
         raise AiekitError(f"transaction version {major}.{minor} is not 0.1 or 1.0", ByteLocation(name, 0))
     hardware = _device(generation, columns, name)
-    if not _HEADER.size <= size <= len(data) or any(data[size:]):
+    if not HEADER_BYTES <= size <= len(data) or any(data[size:]):
         raise AiekitError(f"the header gives a size of {size} bytes, but there are {len(data)}", ByteLocation(name, 12))
     commands = _decode_operations(data[:size], _VERSIONS[major, minor], name)
     if count != len(commands):
@@ -188,7 +188,7 @@ def _decode_operations(data: bytes, operations: Mapping[int, _Operation], name: 
 
     readers = {opcode: reader(operation) for opcode, operation in operations.items()}
     short_patch = reader(_SHORT_PATCH)
-    commands, at, end = [], _HEADER.size, len(data)
+    commands, at, end = [], HEADER_BYTES, len(data)
     while at < end:
         opcode, location = data[at], ByteLocation(name, at)
         if opcode not in readers:

@@ -139,13 +139,14 @@ def channel_status(kind: TileKind, direction: int, channel: int) -> Register:
     return _numbered(kind, f"DMA_{Direction(direction).name}_Status_{{}}", channel)
 
 
+@cache
+def core_register(name: str) -> Register:
+    """A register of the core itself. Accumulator_Control's Input is 1 for west and its Output 1 for east."""
+    return _member(_families(TileKind.CoreTile, False)[name])
+
+
 def core_control() -> Register:
-    return _member(_families(TileKind.CoreTile, False)["Core_Control"])
-
-
-def cascade_control() -> Register:
-    """Input is 0 for north and 1 for west; Output is 0 for south and 1 for east."""
-    return _member(_families(TileKind.CoreTile, False)["Accumulator_Control"])
+    return core_register("Core_Control")
 
 
 def shim_mux(direction: int) -> Register:

@@ -2,36 +2,38 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal, Self
+from typing import Self
 
-from xdsl.dialects.builtin import I32, BytesAttr, DenseArrayBase, IntegerAttr, IntegerType, Signedness, i32
+from xdsl.dialects.builtin import I32, BytesAttr, DenseArrayBase, i32
+from xdsl.ir import Attribute
 from xdsl.irdl import opt_prop_def, prop_def
 
+from aiekit.dialects.aiex.fields import UI32, unsigned_attr
 from aiekit.dialects.base import AieOp, I32Attr, define_op, int_attr
-
-_UI32 = IntegerType(32, Signedness.UNSIGNED)
 
 
 @define_op("aiex.control_packet")
 class NpuControlPacketOp(AieOp):
     """Opcodes 0 and 2 write `data`; opcode 1 reads `length` words and sends them back as packet `stream_id`."""
 
-    address = prop_def(IntegerAttr[Annotated[IntegerType[Literal[32], Literal[Signedness.UNSIGNED]], _UI32]])
+    address = prop_def(UI32)
     length = opt_prop_def(I32Attr)
     opcode = prop_def(I32Attr)
     stream_id = prop_def(I32Attr)
     data = opt_prop_def(DenseArrayBase[I32])
 
     @classmethod
-    def make(cls, address: int, data: bytes, opcode: int = 0, stream_id: int = 0) -> Self:
-        return cls.create(
-            properties={
-                "address": IntegerAttr(address, _UI32),
-                "opcode": int_attr(opcode),
-                "stream_id": int_attr(stream_id),
-                "data": DenseArrayBase(i32, BytesAttr(data)),
-            }
-        )
+    def make(cls, address: int, data: bytes, opcode: int = 0, stream_id: int = 0, length: int = 0) -> Self:
+        properties: dict[str, Attribute] = {
+            "address": unsigned_attr(address),
+            "opcode": int_attr(opcode),
+            "stream_id": int_attr(stream_id),
+        }
+        if data:
+            properties["data"] = DenseArrayBase(i32, BytesAttr(data))
+        if length:
+            properties["length"] = int_attr(length)
+        return cls.create(properties=properties)
 
     @property
     def payload(self) -> bytes:

@@ -1,0 +1,84 @@
+"""What a command does, in the words of the register reference."""
+
+from collections.abc import Iterator, Mapping
+
+from aiekit.commands import (
+    AddressPatch,
+    BlockWrite,
+    Command,
+    ControlPacket,
+    MaskPoll,
+    MaskWrite,
+    Sync,
+    UpdateFromScratchpad,
+    Write,
+)
+from aiekit.hardware.devices import Device
+from aiekit.hardware.kinds import Direction, Tile
+from aiekit.hardware.registers import PROGRAM_MEMORY, PROGRAM_MEMORY_SIZE, Register, registers_by_offset
+
+_ALL = 0xFFFFFFFF
+
+
+def _registers(hardware: Device, tile: Tile) -> Mapping[int, Register]:
+    return registers_by_offset(hardware.architecture, hardware.kind(tile)) if tile in hardware else {}
+
+
+def register_at(hardware: Device, address: int) -> Register | None:
+    tile, offset = hardware.split_address(address)
+    return _registers(hardware, tile).get(offset)
+
+
+def place(hardware: Device, address: int) -> str:
+    """The tile, and the register or memory in it."""
+    tile, offset = hardware.split_address(address)
+    if tile not in hardware:
+        return f"tile {tile}, outside {hardware.name}, offset {offset:#x}"
+    if register := register_at(hardware, address):
+        return f"tile {tile} {register.name}"
+    if offset < hardware.limits(tile).memory_bytes:
+        return f"tile {tile} data memory {offset:#x}"
+    if hardware.is_core(tile) and 0 <= offset - PROGRAM_MEMORY < PROGRAM_MEMORY_SIZE:
+        return f"tile {tile} program memory {offset - PROGRAM_MEMORY:#x}"
+    return f"tile {tile} offset {offset:#x}"
+
+
+def _word(hardware: Device, address: int, value: int, mask: int = _ALL) -> str:
+    """A plain write shows the fields that it sets, and a masked one all that it covers."""
+    register = register_at(hardware, address)
+    if register is None:
+        return place(hardware, address)
+    covered = [field for field in register.fields.values() if field.mask & mask]
+    shown = covered if mask != _ALL or len(covered) == 1 else [field for field in covered if field.mask & value]
+    fields = " ".join(f"{field.name}={field.read(value & mask)}" for field in shown)
+    return f"{place(hardware, address)}: {fields or ('all zero' if mask == _ALL else 'no field')}"
+
+
+def _block(hardware: Device, address: int, data: bytes) -> Iterator[str]:
+    """Registers are listed one by one, apart from the zeros after the first. Memory is only counted."""
+    if len(data) == 4 or register_at(hardware, address):
+        for at in range(0, len(data), 4):
+            value = int.from_bytes(data[at : at + 4], "little")
+            if not at or (value and register_at(hardware, address + at)):
+                yield _word(hardware, address + at, value)
+    else:
+        yield f"{place(hardware, address)}: {len(data) // 4} words"
+
+
+def annotate(command: Command, hardware: Device) -> list[str]:
+    """Lines that explain a command; none if its op says it all."""
+    match command:
+        case Write(address, value):
+            return [_word(hardware, address, value)]
+        case MaskWrite(address, value, mask) | MaskPoll(address, value, mask):
+            return [_word(hardware, address, value, mask)]
+        case BlockWrite(address, data) | ControlPacket(address, data) if data:
+            return list(_block(hardware, address, data))
+        case AddressPatch(address, argument, offset):
+            return [f"{place(hardware, address)}: argument {argument} + {offset} bytes"]
+        case Sync(column, row, direction, channel, columns, rows) if direction in tuple(Direction):
+            others = f" and the rest of {columns} columns by {rows} rows" if (columns, rows) != (1, 1) else ""
+            return [f"a token from {Direction(direction).name} {channel} of tile {Tile(column, row)}{others}"]
+        case BlockWrite() | ControlPacket() | UpdateFromScratchpad():
+            return [place(hardware, command.address)]
+    return []

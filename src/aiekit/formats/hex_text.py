@@ -1,0 +1,25 @@
+"""A binary as text, one 32-bit word a line, which older host programs read."""
+
+import re
+import struct
+
+from aiekit.diagnostics import AiekitError, Location, Source
+
+_WORD = re.compile(r"(?:0[xX])?[0-9a-fA-F]{1,8}")
+
+
+def encode(data: bytes) -> str:
+    return "".join(f"{word:08X}\n" for (word,) in struct.iter_unpack("<I", data))
+
+
+def is_hex_text(data: bytes) -> bool:
+    return re.match(rb"(?:\xef\xbb\xbf)?\s*(?:0[xX])?[0-9a-fA-F]{8}\s", data) is not None
+
+
+def decode(source: Source) -> bytes:
+    words = []
+    for token in re.finditer(r"\S+", source.text):
+        if not _WORD.fullmatch(token[0]):
+            raise AiekitError("expected a 32-bit word in hexadecimal", Location(source, token.start()))
+        words.append(int(token[0], 16))
+    return struct.pack(f"<{len(words)}I", *words)

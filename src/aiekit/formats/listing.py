@@ -1,0 +1,159 @@
+"""Commands as the text of an MLIR module that translates back to them.
+
+The text is written directly, with no IR behind it: that needs no dialects, and leaves room for comments.
+"""
+
+import struct
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from aiekit import commands
+from aiekit.commands import Command, ControlPacket
+from aiekit.diagnostics import AiekitError
+from aiekit.formats.annotations import annotate, register_at
+from aiekit.formats.control_packets import Controller
+from aiekit.hardware.devices import Device
+from aiekit.hardware.kinds import Tile
+
+_LISTED_WORDS = 64  # a longer payload is one hexadecimal string
+_DECLARED_ARGUMENTS = 256
+_FUNCTIONS = ("mul", "incr", "decr")
+
+
+def _words(data: bytes, code: str = "I") -> tuple[int, ...]:
+    return struct.unpack(f"<{len(data) // 4}{code}", data)
+
+
+class _Sequence:
+    def __init__(self, hardware: Device) -> None:
+        self.hardware = hardware
+        self.lines: list[str] = []
+        self.constants: set[str] = set()
+        self.payloads: dict[bytes, int] = {}
+
+    def constant(self, value: int, width: int = 32) -> str:
+        """A value is named after itself, so an op reads without looking up its operands."""
+        name = f"%x{value:x}" if width == 32 else f"%wide_x{value:x}"
+        if name not in self.constants:
+            self.constants.add(name)
+            self.lines.append(f"{name} = arith.constant {value:#x} : i{width}")
+        return name
+
+    def with_words(self, name: str, *words: int) -> str:
+        return f"aiex.npu.{name}({', '.join(map(self.constant, words))}) : {', '.join(['i32'] * len(words))}"
+
+    def block_write(self, command: commands.BlockWrite) -> str:
+        shape = f"memref<{len(command.data) // 4}xi32>"
+        if (number := self.payloads.get(command.data)) is None:
+            number = self.payloads[command.data] = len(self.payloads)
+            self.lines.append(f"%data{number} = memref.get_global @config_blockwrite_data_{number} : {shape}")
+        # A tile in the operation's header can be kept only if it is the address's own.
+        tile, place = self.hardware.split_address(command.address)[0], ""
+        if command.header_tile and divmod(command.header_tile, 256) == (tile.row, tile.col):
+            place = f", column = {tile.col} : i32, row = {tile.row} : i32"
+        return f"aiex.npu.blockwrite(%data{number}) {{address = {command.address:#x} : ui32{place}}} : {shape}"
+
+    def op(self, command: Command) -> str:
+        match command:
+            case commands.Write(address, value):
+                return self.with_words("write32", address, value)
+            case commands.MaskWrite(address, value, mask):
+                return self.with_words("maskwrite32", address, value, mask)
+            case commands.MaskPoll(address, value, mask):
+                return self.with_words("maskpoll", address, value, mask)
+            case commands.Sync(column, row, direction, channel, columns, rows):
+                return self.with_words("sync", column, row, direction, channel, columns, rows)
+            case commands.BlockWrite():
+                return self.block_write(command)
+            case commands.AddressPatch(address, argument, offset):
+                width = 64 if offset >> 32 else 32
+                fields = f"addr = {address:#x} : ui32, arg_idx = {argument} : i32"
+                return f"aiex.npu.address_patch({self.constant(offset, width)} : i{width}) {{{fields}}}"
+            case commands.LoadPdi(number, _, size, address):
+                return (
+                    f"aiex.npu.load_pdi {{address = {address:#x} : ui64, id = {number} : i32, size = {size:#x} : i32}}"
+                )
+            case commands.Preempt(level):
+                return f"aiex.npu.preempt {{level = {level} : ui8}}"
+            case commands.CreateScratchpad(size, usage):
+                return f"aiex.npu.create_scratchpad {{size = {size} : ui32, usage_type = {usage} : ui8}}"
+            case commands.UpdateFromScratchpad(address, index, function, argument):
+                if function >= len(_FUNCTIONS):
+                    raise AiekitError(f"unknown scratchpad function {function}", command.location)
+                fields = f"address = {address:#x} : ui32, func_arg = {argument} : ui32, state_table_idx = {index} : ui8"
+                return f"aiex.npu.update_from_scratchpad<{_FUNCTIONS[function]}> {{{fields}}}"
+            case ControlPacket(address, data, opcode, stream_id, length):
+                size_or_data = (
+                    f"data = array<i32: {str(list(_words(data, 'i')))[1:-1]}>" if data else f"length = {length} : i32"
+                )
+                fields = f"{size_or_data}, opcode = {opcode} : i32, stream_id = {stream_id} : i32"
+                return f"aiex.control_packet {{address = {address:#x} : ui32, {fields}}}"
+
+    def add(self, command: Command) -> None:
+        if not isinstance(command, commands.LoadPdi) and getattr(command, "address", 0) >> 32:
+            raise AiekitError("this operation's address does not fit the array's 32 bits", command.location)
+        if isinstance(command, commands.AddressPatch) and command.argument >> 31:
+            raise AiekitError(f"there can be no host argument {command.argument}", command.location)
+        op, notes = self.op(command), annotate(command, self.hardware)
+        self.lines += [f"{op}  // {notes[0]}" if notes else op, *(f"  // {note}" for note in notes[1:])]
+
+
+def _global(number: int, data: bytes) -> str:
+    count = len(data) // 4
+    value = f'"0x{data.hex().upper()}"' if count > _LISTED_WORDS else f"[{', '.join(map(hex, _words(data)))}]"
+    return f'memref.global "private" constant @config_blockwrite_data_{number} : memref<{count}xi32> = dense<{value}>'
+
+
+def listing(
+    stream: Sequence[Command],
+    hardware: Device,
+    preface: Iterable[str] = (),
+    controllers: Mapping[Tile, Controller] = {},
+) -> str:
+    """`preface` is the lines of a comment at the top."""
+    sequence = _Sequence(hardware)
+    for command in stream:
+        sequence.add(command)
+    count = max((c.argument + 1 for c in stream if isinstance(c, commands.AddressPatch)), default=0)
+    arguments = ", ".join(f"%arg{n}: memref<?xi8>" for n in range(min(count, _DECLARED_ARGUMENTS)))
+    device = [
+        *(
+            f"%tile_{tile.col}_{tile.row} = aie.tile{tile} {{controller_id = #aie.packet_info<pkt_type = {kind}, pkt_id = {id_}>}}"
+            for tile, (kind, id_) in controllers.items()
+        ),
+        *(_global(number, data) for data, number in sequence.payloads.items()),
+        f"aie.runtime_sequence({arguments}) {{",
+        *(f"  {line}" for line in sequence.lines),
+        "}",
+    ]
+    lines = [*(f"// {line}" for line in preface), "module {", f"  aie.device({hardware.name}) {{"]
+    return "\n".join([*lines, *(f"    {line}" for line in device), "  }", "}", ""])
+
+
+def place_packets(
+    packets: Sequence[tuple[Controller, ControlPacket]], hardware: Device
+) -> tuple[list[Command], dict[Tile, Controller]]:
+    """Give each controller a tile, as far to the left as can be: of its usual row, or else of one that fits its packets."""
+    received: dict[Controller, list[ControlPacket]] = {}
+    for controller, packet in packets:
+        received.setdefault(controller, []).append(packet)
+    free, tiles = list(hardware.tiles()), {}
+    for controller, own in received.items():
+        if not free:
+            raise AiekitError(f"the packets name more controllers than {hardware.name} has tiles", own[0].location)
+        offsets = Counter(packet.address for packet in own)
+        fits = [
+            (hardware.controller_id(Tile(0, row)) == controller.pkt_id, _fit(hardware, Tile(0, row), offsets))
+            for row in range(hardware.rows)
+        ]
+        scores = [fits[tile.row] for tile in free]
+        tiles[controller] = free.pop(scores.index(max(scores)))
+    placed: list[Command] = [
+        replace(p, address=hardware.address(tiles[controller], p.address)) for controller, p in packets
+    ]
+    return placed, {tile: controller for controller, tile in tiles.items()}
+
+
+def _fit(hardware: Device, tile: Tile, offsets: Mapping[int, int]) -> int:
+    return sum(count for offset, count in offsets.items() if register_at(hardware, hardware.address(tile, offset)))

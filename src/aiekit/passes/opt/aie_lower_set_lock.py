@@ -1,0 +1,19 @@
+"""Turn aiex.set_lock into a write of the lock's register."""
+
+from aiekit.control.npu_ops import with_words
+from aiekit.control.resets import lock_write
+from aiekit.dialects.aie.device import DeviceOp
+from aiekit.dialects.aiex.npu import NpuWrite32Op
+from aiekit.dialects.aiex.resets import SetLockOp
+from aiekit.dialects.base import constant_of, int_attr, located, walk
+from aiekit.passes.configuration import replace_op
+
+
+def run(device: DeviceOp) -> None:
+    hardware = device.hardware
+    for op in walk(device):
+        if isinstance(op, SetLockOp):
+            write = lock_write(op, op.lock_op, constant_of(op.value) or 0, hardware)
+            (column, row), offset = hardware.split_address(write.address)
+            ops = with_words(NpuWrite32Op, offset, op.value, column=int_attr(column), row=int_attr(row))
+            replace_op(op, (located(made, op) for made in ops))
