@@ -39,6 +39,10 @@ class Source:
             raise AiekitError(f"{name} is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB")
         return cls(name, TextIOWrapper(BytesIO(data), encoding="utf-8-sig", errors="replace").read())
 
+    @classmethod
+    def from_text(cls, name: str, text: str) -> "Source":
+        return cls.from_stream(name, BytesIO(text.encode(errors="replace")))
+
     @cached_property
     def line_starts(self) -> list[int]:
         return [0, *(match.end() for match in re.finditer("\n", self.text))]

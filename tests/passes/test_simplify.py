@@ -2,7 +2,8 @@ from support import device_text, opt
 
 
 def function(body, arguments="%m: memref<4xi32>, %x: i32, %n: index"):
-    return f"func.func @f({arguments}) {{\n%i0 = arith.constant 0 : index\n%i1 = arith.constant 1 : index\n{body}\nreturn\n}}"
+    constants = "%i0 = arith.constant 0 : index\n%i1 = arith.constant 1 : index"
+    return f"func.func @f({arguments}) {{\n{constants}\n{body}\nreturn\n}}"
 
 
 def ops(text):
@@ -18,8 +19,8 @@ def test_canonicalize_folds_and_resolves_conditions():
     scf.for %i = %i1 to %i0 step %i1 { memref.store %x, %m[%i] : memref<4xi32> }
     %unused = memref.load %m[%n] : memref<4xi32>"""
     assert ops(opt(function(body), "canonicalize")) == [
-        "%c36_i32 = arith.constant 36 : i32",
         "%c0 = arith.constant 0 : index",
+        "%c36_i32 = arith.constant 36 : i32",
         "memref.store %c36_i32, %arg0[%c0] : memref<4xi32>",
     ]
 

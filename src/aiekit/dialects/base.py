@@ -97,7 +97,7 @@ class AieOp(IRDLOperation):
         return default if value is None else value
 
     def optional_integer(self, name: str) -> int | None:
-        attribute = self.properties.get(name) or self.attributes.get(name)
+        attribute = self.get_attr_or_prop(name)
         if attribute is None:
             return None
         if not isinstance(attribute, IntegerAttr):
@@ -106,7 +106,7 @@ class AieOp(IRDLOperation):
 
     def text(self, name: str) -> str | None:
         """A string or symbol reference property or attribute."""
-        attribute = self.properties.get(name) or self.attributes.get(name)
+        attribute = self.get_attr_or_prop(name)
         if attribute is None:
             return None
         if isinstance(attribute, SymbolRefAttr):
@@ -161,6 +161,12 @@ def constant_of(value: SSAValue) -> int | None:
         if isinstance(attribute, IntegerAttr):
             return attribute.value.data
     return None
+
+
+def erase(op: Operation) -> None:
+    """Remove an op whose results have no uses left."""
+    op.detach()
+    op.erase(safe_erase=False)
 
 
 def ops_of(block: Block, kind: type[OpT]) -> list[OpT]:

@@ -13,7 +13,7 @@ STANDARD_DIALECTS = ("builtin", "arith", "memref", "scf", "cf", "func", "index",
 
 # The modules to try first for a name that starts so. After them, the rest of the dialect's package is searched.
 _LIKELY_MODULES = {
-    "aie.objectfifo": ("aie.objectfifo",),
+    "aie.objectfifo": ("aie.objectfifo", "aie.objectfifo_types", "aie.objectfifo_access", "aie.objectfifo_links"),
     "aie.trace": ("aie.trace",),
     "aie.runtime_sequence": ("aie.sequence",),
     "aie.": ("aie.device", "aie.memory", "aie.dma", "aie.routing", "aie.streams"),

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from io import StringIO
 from typing import Any
 
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, IntegerType, UnregisteredOp
+from xdsl.dialects.builtin import ArrayAttr, DenseIntOrFPElementsAttr, IntegerType, MemRefType, UnregisteredOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
@@ -80,11 +80,21 @@ class _ModulePrinter(Printer):
             if isinstance(attribute, DenseIntOrFPElementsAttr):
                 self.pieces.append(dense_text(attribute) + " : ")
                 self.print_attribute(attribute.type)
+            elif isinstance(attribute, ArrayAttr):
+                with self.in_square_brackets():
+                    self.print_list(attribute.data, self._print_element)
             else:
                 super().print_attribute(attribute)
+                if isinstance(attribute, MemRefType) and self.pieces[-2].endswith(" : i64"):
+                    self.pieces[-2] = self.pieces[-2].removesuffix(" : i64")
             known = self._attribute_texts[id(attribute)] = (attribute, "".join(self.pieces[start:]))
             del self.pieces[start:]
         self.pieces.append(known[1])
+
+    def _print_element(self, attribute: Attribute) -> None:
+        """In a list, as in a memref's memory space, MLIR leaves out the default integer type."""
+        self.print_attribute(attribute)
+        self.pieces[-1] = self.pieces[-1].removesuffix(" : i64")
 
     def print_attr_dict(self, attr_dict: Mapping[str, Attribute]) -> None:
         super().print_attr_dict(dict(sorted(attr_dict.items())))

@@ -5,7 +5,7 @@ from functools import cache
 from xdsl.ir import Operation
 from xdsl.traits import IsTerminator, MemoryReadEffect, MemoryWriteEffect, NoMemoryEffect
 
-from aiekit.dialects.base import walk
+from aiekit.dialects.base import erase, walk
 
 
 @cache
@@ -31,11 +31,6 @@ def _is_removable(op: Operation) -> bool:
         for block in region.blocks
         for inner in block.ops
     )
-
-
-def erase(op: Operation) -> None:
-    op.detach()
-    op.erase(safe_erase=False)
 
 
 def drop_unused(root: Operation) -> None:

@@ -7,8 +7,7 @@ from xdsl.rewriter import BlockInsertPoint, Rewriter
 from xdsl.transforms import convert_scf_to_cf
 
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
-from aiekit.dialects.base import error_at, walk
-from aiekit.passes.effects import erase
+from aiekit.dialects.base import erase, error_at, walk
 
 _LOWERINGS: dict[str, RewritePattern] = {
     "scf.for": convert_scf_to_cf.ForLowering(),
@@ -23,7 +22,7 @@ def run(root: Operation) -> None:
     depth: dict[Operation | None, int] = {}
     for op in found:
         depth[op] = depth.get(op.parent_op(), 0) + 1
-    for op in sorted(reversed(found), key=depth.__getitem__):
+    for op in sorted(found[::-1], key=depth.__getitem__):
         if isinstance(op, scf.WhileOp):
             _lower_while(op)
         elif op.name in _LOWERINGS:

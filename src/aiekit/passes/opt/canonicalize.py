@@ -7,9 +7,9 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from aiekit.dialects.base import constant_of, located
+from aiekit.dialects.base import constant_of, erase, located
 from aiekit.dialects.standard.integers import INTEGER_OPS, fold
-from aiekit.passes.effects import drop_unused, erase
+from aiekit.passes.effects import drop_unused
 
 # Constants gather at the top of the nearest of these, so that a core or a sequence stays complete in itself.
 _CONSTANT_OWNERS = frozenset(

@@ -5,7 +5,8 @@ from collections.abc import Hashable
 from xdsl.ir import Block, Operation
 from xdsl.traits import IsolatedFromAbove
 
-from aiekit.passes.effects import drop_unused, erase, is_pure
+from aiekit.dialects.base import erase
+from aiekit.passes.effects import drop_unused, is_pure
 
 
 def run(root: Operation) -> None:

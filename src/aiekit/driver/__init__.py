@@ -1,0 +1,1 @@
+"""Runs the stages in order, and makes each output when it is asked for."""
