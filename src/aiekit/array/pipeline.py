@@ -5,11 +5,9 @@ asked for, as they cost more than the rest and an instruction stream needs neith
 hold the routes.
 """
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
 
 from aiekit.array.buffers import assign_buffer_addresses
 from aiekit.array.cascades import lower_cascade_flows
@@ -25,7 +23,7 @@ from aiekit.array.trace import lower_traces
 from aiekit.dialects.aie.device import DeviceOp, LogicalTileOp
 from aiekit.dialects.aie.dma import DMAEngine
 from aiekit.dialects.aie.dma_folding import simplify_engine
-from aiekit.dialects.base import AieOp, ops_of, walk
+from aiekit.dialects.base import AieOp, ops_of
 from aiekit.dialects.scope import Scope
 
 
@@ -45,29 +43,31 @@ class ArrayOptions(NamedTuple):
 class LoweredArray:
     """A module whose tiles, channels, locks, descriptors, addresses and routes are all decided."""
 
-    def __init__(self, module: ModuleOp, fifos: list[LoweredFifos], options: ArrayOptions) -> None:
+    def __init__(self, module: ModuleOp, fifos: dict[str, LoweredFifos], options: ArrayOptions) -> None:
         self.module = module
+        self.fifos = fifos  # by device name
+        self.has_written_cores = self.has_written_routes = False
         self._options = options
-        self._unwritten_cores = fifos
-        self._unwritten_routes = [(device, find_routes(device)) for device in _devices(module)]
+        self._routes = {device: find_routes(device) for device in _devices(module)}
 
     def write_cores(self) -> None:
         """Turn the cores' acquires and releases into locks. The module is valid MLIR only after this."""
         from aiekit.array.link_files import assign_link_files
 
-        pending, self._unwritten_cores = self._unwritten_cores, []
-        for fifos in pending:
-            fifos.rewrite_cores(dynamic=self._options.dynamic_fifos)
-        for device in _devices(self.module) if pending else ():
-            assign_link_files(device)
+        if not self.has_written_cores:
+            for device in self._routes:
+                self.fifos[device.sym_name].rewrite_cores(dynamic=self._options.dynamic_fifos)
+                assign_link_files(device)
+            self.has_written_cores = True
 
     def write_routes(self) -> None:
         """Turn the flows into the switches' settings, which a configuration needs."""
         from aiekit.array.routing.writing import write_routes
 
-        pending, self._unwritten_routes = self._unwritten_routes, []
-        for device, routes in pending:
-            write_routes(device, routes)
+        if not self.has_written_routes:
+            for device, routes in self._routes.items():
+                write_routes(device, routes)
+            self.has_written_routes = True
 
 
 def lower_array(module: ModuleOp, options: ArrayOptions) -> LoweredArray:
@@ -85,9 +85,9 @@ def lower_array(module: ModuleOp, options: ArrayOptions) -> LoweredArray:
     early_overlay = options.control_overlay or options.standalone_overlay
     if early_overlay:
         add_control_overlay(module, control_packets=True, standalone=options.standalone_overlay)
-    fifos = []
+    fifos = {}
     for device in _devices(module):
-        fifos.append(lower_fifos(device, packet_switched=options.packet_switched_fifos))
+        fifos[device.sym_name] = lower_fifos(device, packet_switched=options.packet_switched_fifos)
         assign_lock_ids(device)
         assign_descriptor_ids(device)
         lower_cascade_flows(device)
@@ -99,7 +99,6 @@ def lower_array(module: ModuleOp, options: ArrayOptions) -> LoweredArray:
 
     for device in _devices(module):
         assign_buffer_addresses(device, options.alloc_scheme)
-        _check(device, (op for engine in ops_of(device.block, DMAEngine) for op in walk(engine)))
     return LoweredArray(module, fifos, options)
 
 
@@ -112,12 +111,7 @@ def _place(device: DeviceOp, options: ArrayOptions) -> None:
         from aiekit.array.placement import place_tiles
 
         place_tiles(device, placer=options.placer, cores_per_column=options.cores_per_column, seed=options.placer_seed)
-        _check(device, (device, *device.block.ops))
-
-
-def _check(device: DeviceOp, ops: Iterable[Operation]) -> None:
-    """Apply the rules that could not be judged until tiles had places, or descriptors were made."""
-    scope = Scope(device)
-    for op in ops:
-        if isinstance(op, AieOp):
+        # Some rules could not be judged while tiles had no places.
+        scope = Scope(device)
+        for op in (device, *ops_of(device.block, AieOp)):
             op.check(scope)

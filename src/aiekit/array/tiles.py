@@ -17,9 +17,7 @@ def ensure_device(module: ModuleOp) -> None:
     ops = list(module.body.block.ops)
     if not any(isinstance(op, DeviceOp) for op in ops):
         device = located(DeviceOp.make(device_named("xcvc1902")), module)
-        for op in ops:
-            op.detach()
-        device.append(*ops)
+        device.append(*map(module.body.block.detach_op, ops))
         module.body.block.add_op(device)
 
 

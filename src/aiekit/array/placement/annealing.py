@@ -10,6 +10,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain
 
 from aiekit.array.placement.cores import CorePlacer, neighbours, no_place_for, unknown_coordinates
 from aiekit.array.placement.demands import Bond, is_logical_core
@@ -107,7 +108,7 @@ class Annealer(CorePlacer):
                 add(partial(self.bond_cost, bond), bond[:2])
         for tile, streams in self.demands.streams.items():
             # A memory or shim tile will go near its cores, so they had better be near each other.
-            for ends in [[tile, *ends] for ends in streams] if tile in self.places else [sum(streams, [])]:
+            for ends in [[tile, *ends] for ends in streams] if tile in self.places else [list(chain(*streams))]:
                 if placed := [end for end in ends if end in self.places]:
                     add(partial(self.span, placed), placed)
         for tile in list(self.demands.peers):

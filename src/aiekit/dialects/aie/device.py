@@ -114,14 +114,13 @@ class DeviceOp(AieOp):
     def upgrade(self, parser: Parser) -> None:
         """In 2025 a shim allocation named a column, and shared its name with an otherwise unused `memref.global`."""
         ops = list(self.body.ops) if len(self.body.blocks) == 1 else []
-        older = [op for op in ops if op.name == "aie.shim_dma_allocation" and not op.operands]
+        tiles_used = ((op, op.operands[0].owner) for op in ops if op.name == "aie.shim_dma_allocation")
+        older = {op: tile.tile for op, tile in tiles_used if isinstance(tile, TileOp) and tile.parent is None}
         if not older:
             return
         tiles = TileIndex(self)
-        for op in older:
-            assert isinstance(op, AieOp)
-            op.operands = [tiles.before(op, Tile(op.integer("col"), 0)).result]
-            op.properties.pop("col", None)
+        for op, tile in older.items():
+            op.operands = [tiles.before(op, tile).result]
         names = {op.properties.get("sym_name") for op in older}
         for op in ops:
             if op.name == "memref.global" and op.properties.get("sym_name") in names:
@@ -299,8 +298,7 @@ class TileIndex:
         declared = tile in self.ops
         op = self.get(tile, user)
         if declared and not op.is_before_in_block(user):
-            op.detach()
-            self.block.insert_op_before(op, user)
+            self.block.insert_op_before(self.block.detach_op(op), user)
         return op
 
 

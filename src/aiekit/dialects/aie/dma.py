@@ -27,6 +27,7 @@ from aiekit.dialects.aie.device import (
     INDEX,
     SHIM_KINDS,
     TileElement,
+    TileOp,
     parse_attr_dict,
     print_attr_dict,
     refuse_attributes,
@@ -274,7 +275,7 @@ class ShimDMAAllocationOp(Directed):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        """`@name(%tile, MM2S, 0)`, or as in 2025 `@name(MM2S, 0, column)`, to which the device then gives a tile."""
+        """`@name(%tile, MM2S, 0)`, or as in 2025 `@name(MM2S, 0, column)`."""
         properties: dict[str, Attribute] = {"sym_name": parser.parse_symbol_name()}
         parser.parse_punctuation("(")
         direction = parse_optional_keyword(parser, Direction)
@@ -291,9 +292,15 @@ class ShimDMAAllocationOp(Directed):
             properties["packet"] = PacketInfoAttr(parse_record(parser, PacketInfo))
         parser.parse_punctuation(")")
         attributes = parse_attr_dict(parser, cls, properties)
-        return cls.create(operands=operands, properties=properties, attributes=attributes)
+        op = cls.create(operands=operands, properties=properties, attributes=attributes)
+        op.upgrade(parser)
+        return op
 
     def upgrade(self, parser: Parser) -> None:
+        """A column becomes a tile op outside the IR, which the device replaces with its own."""
+        if not self.operands and "col" in self.properties:
+            self.operands = [TileOp.make(Tile(self.integer("col"), 0)).result]
+            del self.properties["col"]
         name = self.properties.get("sym_name")
         if isinstance(name, SymbolRefAttr):
             self.properties["sym_name"] = name.root_reference

@@ -26,7 +26,15 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import AttrSizedOperandSegments, operand_def, opt_operand_def, opt_prop_def, prop_def, var_operand_def
+from xdsl.irdl import (
+    AttrSizedOperandSegments,
+    base,
+    operand_def,
+    opt_operand_def,
+    opt_prop_def,
+    prop_def,
+    var_operand_def,
+)
 
 from aiekit.dialects.aie.attributes import (
     BDDimLayoutArrayAttr,
@@ -51,6 +59,7 @@ if TYPE_CHECKING:
     from aiekit.dialects.scope import Scope
 
 Number = int | SSAValue
+_INTEGER = base(IntegerType) | base(IndexType)
 _SEGMENTS = "operandSegmentSizes"
 _PATTERN_PROPERTIES = ("static_offset", "static_len", "static_sizes", "static_strides", _SEGMENTS)
 _UNSUPPORTED = (
@@ -120,10 +129,10 @@ def is_contiguous(dimensions: Sequence[Dimension]) -> bool:
 @define_op("aie.dma_bd")
 class DMABDOp(AieOp):
     buffer = operand_def(MemRefType | UnrankedMemRefType)
-    offset = opt_operand_def(IntegerType | IndexType)
-    len = opt_operand_def(IntegerType | IndexType)
-    sizes = var_operand_def(IntegerType | IndexType)
-    strides = var_operand_def(IntegerType | IndexType)
+    offset = opt_operand_def(_INTEGER)
+    len = opt_operand_def(_INTEGER)
+    sizes = var_operand_def(_INTEGER)
+    strides = var_operand_def(_INTEGER)
     static_offset = opt_prop_def(IntegerAttr)
     static_len = opt_prop_def(IntegerAttr)
     static_sizes = opt_prop_def(DenseArrayBase.constr(i64))

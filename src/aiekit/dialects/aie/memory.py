@@ -23,7 +23,7 @@ from xdsl.irdl import operand_def, opt_prop_def, prop_def, result_def
 
 from aiekit.dialects.aie.device import INDEX, TileElement, parse_attr_dict, print_attr_dict, refuse_attributes
 from aiekit.dialects.aie.memory_rules import check_lock_use, check_reached
-from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, I64Attr, constant_of, define_op, error_at, int_attr
+from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, I64Attr, constant_of, define_op, erase, error_at, int_attr
 from aiekit.dialects.syntax import constant_operand, parse_keyword
 from aiekit.hardware.kinds import LockAction, TileKind
 
@@ -241,6 +241,5 @@ class UseLockOp(AieOp):
         idle = self.lock_action == LockAction.AcquireGreaterEqual and self.constant_value == 0
         idle = idle and getattr(self.parent_op(), "name", None) != "aie.dma"
         if idle:
-            self.detach()
-            self.erase()
+            erase(self)
         return idle
