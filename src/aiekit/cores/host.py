@@ -1,0 +1,275 @@
+"""Cores for the simulator: compiled for this host, and run a step at a time.
+
+A `HostProgram` is a core's code with the buffers and locks that it names. A `HostCore` is one running on given memory.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.dialects.builtin import MemRefType
+from xdsl.ir import Attribute, Operation
+
+from aiekit.cores import host_state as state
+from aiekit.cores.host_ir import HostEmitter
+from aiekit.cores.host_jit import machine_code
+from aiekit.cores.host_kernels import Kernel, decode, dtype_of, encode
+from aiekit.cores.host_state import Slot, Stop, Storage
+from aiekit.cores.llvm.values import shape_of
+from aiekit.cores.symbols import callee_of
+from aiekit.diagnostics import AiekitError, Location, Note
+from aiekit.dialects.aie.device import CoreOp
+from aiekit.dialects.aie.memory import UseLockOp
+from aiekit.dialects.base import error_at, location_of
+from aiekit.dialects.scope import Scope, symbol_name
+from aiekit.hardware.kinds import LockAction, Tile
+
+__all__ = ["DEFAULT_SLICE", "HostCompiler", "HostCore", "HostProgram", "Kernel", "Stop"]
+
+# Loop iterations in one step: a few milliseconds.
+DEFAULT_SLICE = 1 << 22
+_MOST_CACHED_VIEWS = 4096
+
+Bytes = NDArray[np.uint8]
+Lock = tuple[Tile, int]
+
+
+class HostCompiler:
+    """Makes programs of cores, indexing each device once."""
+
+    def __init__(self) -> None:
+        self._scopes: dict[Operation, Scope] = {}
+
+    def program(self, core: CoreOp) -> HostProgram:
+        device = core.parent_op()
+        assert device is not None
+        return HostProgram(self._scopes.setdefault(device, Scope(device)), core)
+
+
+class HostProgram:
+    def __init__(self, scope: Scope, core: CoreOp) -> None:
+        hardware = scope.hardware
+        if hardware.is_aie1:
+            raise error_at(core, f"the cores of {hardware.name} cannot be simulated: only those of AIE2 and later")
+        emitter = HostEmitter(scope, core)
+        self.tile, self.location = core.position, location_of(core)
+        self.text, self.is_hot = str(emitter.module), emitter.is_hot
+        self.sites, self.words = emitter.sites, emitter.words
+        self.buffer_words = dict(emitter.storages.values())
+        self.lock_words = dict(emitter.locks.values())
+        # By local id.
+        self.reachable_locks: list[Lock | None] = [
+            None if owner is None else (owner, number)
+            for owner in hardware.memory_windows(self.tile)
+            for number in range(hardware.limits(self.tile).locks)
+        ]
+        callees = {site.op: callee_of(scope, site.op) for site in self.sites if site.stop is Stop.KERNEL}
+        self.kernel_at = {call: Kernel(symbol_name(callee) or "", callee) for call, callee in callees.items()}
+
+    @property
+    def buffers(self) -> list[Storage]:
+        return list(self.buffer_words.values())
+
+    @property
+    def locks(self) -> list[Lock]:
+        return [lock for number in self.lock_words.values() if (lock := self.reachable_locks[number])]
+
+    @property
+    def kernels(self) -> dict[str, Kernel]:
+        return {kernel.name: kernel for kernel in self.kernel_at.values()}
+
+    @property
+    def tag(self) -> bytes:
+        """Equal for two programs only if they do the same."""
+        places = [(buffer.tile, buffer.address, buffer.initial) for buffer in self.buffers]
+        stops = [(site.stop, [str(slot.type) for slot in site.arguments + site.results]) for site in self.sites]
+        kernels = [kernel.name for kernel in self.kernel_at.values()]
+        return sha256(repr((self.text, self.tile, places, self.lock_words, stops, kernels)).encode()).digest()
+
+
+class HostCore:
+    """`memory` and `locks` give a tile's data memory and lock values. The core keeps and changes those very arrays."""
+
+    def __init__(
+        self, program: HostProgram, memory: Callable[[Tile], Bytes], locks: Callable[[Tile], NDArray[np.int32]]
+    ) -> None:
+        self.program = program
+        try:
+            self._code = machine_code(program.text, program.is_hot)
+        except RuntimeError as error:
+            message = f"the core of tile {program.tile} cannot be compiled for this host: {error}"
+            raise AiekitError(message, program.location) from None
+        self._run = self._code.step
+        self._state = np.zeros(program.words, np.int64)
+        self._address = self._state.ctypes.data
+        self._bytes = self._state.data.cast("B")
+        self._words = self._bytes.cast("q")
+        self._stores: list[tuple[Storage, Bytes]] = []
+        for word, buffer in program.buffer_words.items():
+            whole = np.zeros(buffer.size + 1, np.uint8) if buffer.tile is None else memory(buffer.tile)
+            self._stores.append((buffer, _part(whole, np.uint8, buffer.address, buffer.size)))
+            self._words[word] = whole.ctypes.data + buffer.address
+        self._locks = {tile: locks(tile) for tile, _ in filter(None, program.reachable_locks)}
+        for number, lock in enumerate(program.reachable_locks):
+            if lock is not None:
+                self._words[state.LOCKS + number] = _part(self._locks[lock[0]], np.int32, lock[1], 1).ctypes.data
+        for word, number in program.lock_words.items():
+            self._words[word] = number
+        self._changes: dict[int, tuple[Lock, ...]] = {}
+        self._views: dict[tuple[int, bytes], NDArray[Any]] = {}
+        self.reset()
+
+    def reset(self) -> None:
+        self._words[state.SITE] = self._words[state.BUDGET] = self._words[state.CHANGED] = self._steps = 0
+        self._site = self.program.sites[0]
+        for buffer, content in self._stores:
+            if buffer.tile is None:
+                content[:] = np.frombuffer(buffer.initial, np.uint8)
+
+    def step(self, steps: int = DEFAULT_SLICE) -> Stop:
+        """Run until the core needs the simulator, or for about `steps` loop iterations."""
+        self._steps = steps
+        self._site = site = self.program.sites[self._run(self._address, steps)]
+        return site.stop
+
+    @property
+    def steps_taken(self) -> int:
+        return self._steps - self._words[state.BUDGET]
+
+    @property
+    def location(self) -> Location | None:
+        return location_of(self._site.op)
+
+    # Locks
+
+    def changed_locks(self) -> tuple[Lock, ...]:
+        mask = self._words[state.CHANGED]
+        changed = self._changes.get(mask)
+        if changed is None:
+            reachable = enumerate(self.program.reachable_locks)
+            changed = self._changes[mask] = tuple(lock for number, lock in reachable if lock and mask >> number & 1)
+        return changed
+
+    @property
+    def awaited_lock(self) -> Lock:
+        lock = self.program.reachable_locks[self._words[state.DETAILS]]
+        assert lock is not None
+        return lock
+
+    @property
+    def lock_request(self) -> tuple[LockAction, int]:
+        assert isinstance(self._site.op, UseLockOp)
+        return self._site.op.lock_action, self._words[state.DETAILS + 1]
+
+    # Streams, cascades and aie.debug
+
+    @property
+    def transfer_size(self) -> int:
+        start, end, _ = self._site.results[0]
+        return end - start
+
+    def receive(self, data: bytes) -> None:
+        start, end, _ = self._site.results[0]
+        self._bytes[start:end] = data
+
+    def sent(self) -> bytes:
+        start, end, _ = self._site.arguments[0]
+        return self._bytes[start:end].tobytes()
+
+    def debug_value(self) -> Any:
+        return self._argument(self._site.arguments[0])
+
+    # Kernels
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.program.kernel_at[self._site.op]
+
+    def call_kernel(self, function: Callable[..., Any]) -> None:
+        site = self._site
+        returned = function(*[self._argument(slot) for slot in site.arguments])
+        if not site.results:
+            return
+        try:
+            for slot, value in zip(site.results, returned if len(site.results) > 1 else [returned], strict=True):
+                self._bytes[slot.start : slot.end] = encode(value, slot.type, site.op)
+        except (TypeError, ValueError, OverflowError):
+            wanted = ", ".join(str(slot.type) for slot in site.results)
+            raise error_at(
+                site.op, f"the kernel {self.kernel.name} must return {wanted}, not {returned!r:.200}"
+            ) from None
+
+    def skip_kernel(self) -> None:
+        for start, end, _ in self._site.results:
+            self._bytes[start:end] = bytes(end - start)
+
+    def _argument(self, slot: Slot) -> Any:
+        key = slot.start, self._bytes[slot.start : slot.end].tobytes()
+        view = self._views.get(key)
+        if view is not None:
+            return view
+        if not isinstance(slot.type, MemRefType):
+            return decode(key[1], slot.type, self._site.op)
+        if len(self._views) == _MOST_CACHED_VIEWS:
+            self._views.clear()
+        view = self._views[key] = self._view(slot)
+        return view
+
+    def _view(self, slot: Slot) -> NDArray[Any]:
+        base, room, offset, *layout = self._words[slot.start // 8 : slot.end // 8]
+        sizes, strides, dtype = (
+            layout[: len(layout) // 2],
+            layout[len(layout) // 2 :],
+            dtype_of(slot.type, self._site.op),
+        )
+        if min(sizes, default=1) <= 0:
+            return np.empty([max(size, 0) for size in sizes], dtype)
+        spans = [(size - 1) * stride for size, stride in zip(sizes, strides)]
+        first, last = offset + sum(span for span in spans if span < 0), offset + sum(span for span in spans if span > 0)
+        if first < 0 or (last + 1) * dtype.itemsize > room:
+            raise self._outside("passes", slot.type, base, room, first, last + 1 - first)
+        buffer, content = self._store_at(base, room)
+        start = buffer.size - room + offset * dtype.itemsize
+        return np.ndarray(sizes, dtype, content, start, [stride * dtype.itemsize for stride in strides])
+
+    # Faults
+
+    def fault(self) -> AiekitError:
+        site = self._site
+        if site.accessed is None:
+            return error_at(site.op, f"the core of tile {self.program.tile} {site.complaint}")
+        verb = "copies" if "copy" in site.op.name else "reads" if site.op.results else "writes"
+        return self._outside(verb, site.accessed, *self._words[state.DETAILS : state.DETAILS + 4])
+
+    def _store_at(self, base: int, room: int) -> tuple[Storage, Bytes]:
+        """Of the buffers that end there, which are several only if they overlap, the smallest that holds `base`."""
+        ending = (
+            self._stores[at]
+            for at, (word, buffer) in enumerate(self.program.buffer_words.items())
+            if self._words[word] + buffer.size == base + room and buffer.size >= room
+        )
+        return min(ending, key=lambda store: store[0].size)
+
+    def _outside(self, verb: str, type_: Attribute, base: int, room: int, first: int, count: int) -> AiekitError:
+        buffer, _ = self._store_at(base, room)
+        size = dtype_of(type_, self._site.op).itemsize
+        first += (buffer.size - room) // size
+        what = f"element {first}" if count == 1 else f"elements {first} to {first + count - 1}"
+        message = (
+            f"the core of tile {self.program.tile} {verb} {what} of '{buffer.name}', which has {buffer.size // size}"
+        )
+        counted = ", with its elements counted in row-major order" if len(shape_of(buffer.type)) > 1 else ""
+        return error_at(
+            self._site.op, message, Note(f"'{buffer.name}' is this {buffer.type}{counted}", buffer.location)
+        )
+
+
+def _part(array: NDArray[Any], dtype: type, start: int, count: int) -> NDArray[Any]:
+    """Machine code will write here, so the array must really be what it is taken for."""
+    if array.dtype != dtype or array.ndim != 1 or not array.flags.carray or start + count > len(array):
+        raise ValueError(f"a core needs a writable contiguous {dtype.__name__} array of at least {start + count}")
+    return array[start : start + count]

@@ -1,0 +1,276 @@
+"""A core as a resumable host function, `i32 step(ptr state, i64 steps)`, which returns the site where it stopped.
+
+`step` begins with a jump to where it last left off. That cuts the code into *segments*: a value is used directly in
+the segment that made it, and any later one loads it from a slot of the state. Loop nests that cannot pause lie whole in
+one segment, so LLVM sees ordinary loops, proves their bounds checks away and vectorises them.
+
+Buffer addresses and lock ids are read from the state, so that cores which differ only in those have the same text.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+from llvmlite import ir
+from xdsl.dialects.builtin import MemRefType, bf16
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from aiekit.cores import host_state as state
+from aiekit.cores.host_analysis import AliasAnalysis, LoopAnalysis, trip_count
+from aiekit.cores.host_rules import HOST_RULES
+from aiekit.cores.host_state import Site, Stop, Storage
+from aiekit.cores.llvm.arithmetic import compare, resize
+from aiekit.cores.llvm.control import emit_region
+from aiekit.cores.llvm.emitter import Emitter, Rule
+from aiekit.cores.llvm.lanes import splat
+from aiekit.cores.llvm.rules import STANDARD_RULES
+from aiekit.cores.llvm.values import (
+    F32,
+    I16,
+    I32,
+    I64,
+    POINTER,
+    Type,
+    UnsupportedError,
+    Value,
+    View,
+    element_of,
+    integer,
+    lane_count,
+    mangled,
+    scalar_type,
+    static,
+    with_scalar,
+)
+from aiekit.cores.llvm.views import initial_bytes
+from aiekit.cores.symbols import buffer_address, check_reach, reachable_ops, refuse_aievec
+from aiekit.dialects.aie.device import CoreOp
+from aiekit.dialects.aie.memory import BufferOp, type_bytes
+from aiekit.dialects.base import location_of
+from aiekit.dialects.scope import Scope, symbol_name
+
+# Loops whose bounds are known only at run time, and that never wait, are not interrupted: past this they fault.
+MOST_UNPAUSED_ITERATIONS = 1 << 34
+# With fewer iterations between two pauses, optimising takes longer than it saves.
+_WORTH_OPTIMISING = 1024
+
+
+class HostEmitter(Emitter):
+    RULES: ClassVar[dict[str, Rule]] = {**STANDARD_RULES, **HOST_RULES}
+    # Hosts convert bfloat through a library that may be missing, and some change its bits on the way.
+    BF16: ClassVar[Type] = I16
+    CHECKED = True
+
+    def __init__(self, scope: Scope, core: CoreOp) -> None:
+        super().__init__(scope, core)
+        ops = reachable_ops(scope, core)
+        refuse_aievec(ops)
+        self.loops, self.aliases = LoopAnalysis(scope), AliasAnalysis(scope, ops)
+        self.loops.of_body(core)
+        self.sites = [Site(Stop.OUT_OF_STEPS, core)]
+        self.storages: dict[Operation, tuple[int, Storage]] = {}  # each with the word that holds its address
+        self.locks: dict[Operation, tuple[int, int]] = {}  # a word, and the local id that it holds
+        self.words = state.FIRST_SLOT
+        self.is_hot = False
+        self._segment = 0
+        self._segments: dict[Value, int] = {}
+        self._spills: dict[Value, int] = {}
+        self._tags: dict[Hashable, Value] = {}
+        self._inside_unpaused = False
+        function = self.declare("step", I32, [POINTER, I64])
+        self._state, steps = function.args
+        self.builder.position_at_end(function.append_basic_block("entry"))
+        self._emit_dispatch(steps)
+        with self.lowering(core):
+            emit_region(self, core.body, [], [])
+            self.leave(Site(Stop.DONE, core))
+        self._state.add_attribute("noalias")
+        self._state.attributes.dereferenceable = 8 * self.words
+
+    def _emit_dispatch(self, steps: Value) -> None:
+        self.put(state.BUDGET, steps)
+        self.put(state.CHANGED, integer(0))
+        site, finished, first = self.get(state.SITE, I32), self.new_block(), self.new_block()
+        self._dispatch = self.builder.switch(site, finished)
+        self._dispatch.add_case(integer(0, I32), first)
+        self.start(finished)
+        self.builder.ret(site)
+        self.start(first)
+
+    # The state
+
+    def allocate(self, size: int = 8) -> int:
+        """The first word of a new slot."""
+        first = self.words
+        self.words += (size + 7) // 8
+        return first
+
+    def word(self, index: Value) -> Value:
+        return self.builder.gep(self._state, [index], source_etype=I64)
+
+    def get(self, word: int, type_: Type = I64) -> Value:
+        return self.builder.load(self.word(integer(word)), typ=type_, align=8)
+
+    def put(self, word: int, value: Value) -> None:
+        self.builder.store(value, self.word(integer(word)), align=8)
+
+    def storage(self, op: Operation, type_: MemRefType[Any], size: int) -> tuple[Value, Value]:
+        if op not in self.storages:
+            name, tile, address = symbol_name(op) or op.name, None, 0
+            initial: bytes | None = b""
+            if isinstance(op, BufferOp):
+                check_reach(self.scope.hardware, self.core, op, self.user)
+                tile, address = op.position, buffer_address(op)
+                if not 0 <= address <= self.scope.hardware.limits(tile).memory_bytes - size:
+                    raise UnsupportedError("it does not lie inside the memory of its tile")
+            else:
+                initial = initial_bytes(op, size)
+            if initial is None:
+                raise UnsupportedError(f"@{name} is defined in an object file, which the simulator does not read")
+            self.storages[op] = self.allocate(), Storage(name, tile, address, size, type_, initial, location_of(op))
+        return self.get(self.storages[op][0], POINTER), integer(size)
+
+    # Stopping and resuming
+
+    def start(self, block: Value, *, reentered: bool = False) -> None:
+        super().start(block)
+        self._segment += reentered
+        self._segments[block] = self._segment
+
+    def reach(self, value: Value) -> Value:
+        if isinstance(value, View):
+            return View.of([self.reach(part) for part in value.parts])
+        if not isinstance(value, ir.Instruction) or self._segments[value.parent] == self._segment:
+            return value
+        if value not in self._spills:
+            bits = getattr(scalar_type(value.type), "width", 64)
+            self._spills[value] = self.allocate((bits * (lane_count(value.type) or 1) + 7) // 8)
+            with self.builder.goto_block(value.parent):
+                self.put(self._spills[value], value)
+        return self.get(self._spills[value], value.type)
+
+    def leave(self, site: Site, resume: Value = None, details: Sequence[Value] = ()) -> None:
+        """Return from `step`. The next one goes on in the block `resume`; without one it returns the same."""
+        number = integer(len(self.sites), I32)
+        self.sites.append(site)
+        for at, detail in enumerate(details):
+            self.put(state.DETAILS + at, detail)
+        self.put(state.SITE, number)
+        self.builder.ret(number)
+        if resume is not None:
+            self._dispatch.add_case(number, resume)
+
+    @contextmanager
+    def unless(self, condition: Value, *, reentered: bool = False) -> Iterator[Value]:
+        """Emit code, which must `leave`, for when the condition fails. Gives the block that follows otherwise."""
+        failed, passed = self.new_block(), self.new_block()
+        self.builder.cbranch(condition, passed, failed)
+        self.start(failed)
+        yield passed
+        self.start(passed, reentered=reentered)
+
+    def _spend(self, steps: Value) -> Value:
+        left = self.builder.sub(self.get(state.BUDGET), steps)
+        self.put(state.BUDGET, left)
+        return left
+
+    def tick(self) -> None:
+        self.is_hot |= self.op.name not in ("scf.for", "affine.for")
+        with self.unless(compare(self, "sgt", self._spend(integer(1)), 0), reentered=True) as resume:
+            self.leave(Site(Stop.OUT_OF_STEPS, self.op), resume)
+
+    @contextmanager
+    def counted(self, op: Operation, lower: Value, upper: Value, step: Value, unsigned: bool) -> Iterator[bool]:
+        self.require(compare(self, "sgt", step, 0), "runs a loop whose step is not positive")
+        work, outer = self.loops.of(op), self._inside_unpaused
+        if work.pauses:
+            self.is_hot |= not self.loops.of_body(op).pauses
+        else:
+            self.is_hot |= trip_count(op) is None or work.iterations > _WORTH_OPTIMISING
+            self._charge(op, lower, upper, step, unsigned)
+        self._inside_unpaused = not work.pauses
+        yield work.pauses
+        self._inside_unpaused = outer
+
+    def _charge(self, op: Operation, lower: Value, upper: Value, step: Value, unsigned: bool) -> None:
+        """Pay for a whole loop as it starts, and see to it that it ends."""
+        builder, sign = self.builder, "u" if unsigned else "s"
+        highest = integer((1 << lower.type.width - (not unsigned)) - 1, lower.type)
+        last_bound = builder.sub(highest, builder.sub(step, integer(1, step.type)))
+        self.require(compare(self, f"{sign}le", upper, last_bound), "runs a loop whose counter overflows")
+        if trip_count(op) is not None:
+            if not self._inside_unpaused:
+                self._spend(integer(self.loops.of(op).iterations))
+            return
+        beyond_first = builder.udiv(builder.sub(builder.sub(upper, lower), integer(1, step.type)), step)
+        beyond_first = builder.select(compare(self, f"{sign}lt", lower, upper), beyond_first, integer(0, step.type))
+        complaint = f"runs more than {MOST_UNPAUSED_ITERATIONS} loop iterations without waiting for anything"
+        trips = resize(self, beyond_first, max(64, step.type.width), signed=False)
+        each = 1 + self.loops.of_body(op).iterations
+        self.require(compare(self, "ult", trips, MOST_UNPAUSED_ITERATIONS // each), complaint)
+        left = self._spend(builder.mul(builder.add(resize(self, trips, 64, False), integer(1)), integer(each)))
+        self.require(compare(self, "sgt", left, -MOST_UNPAUSED_ITERATIONS), complaint)
+
+    # Checks
+
+    def require(self, condition: Value, complaint: str) -> None:
+        if static(condition) != -1:
+            with self.unless(self._in_all_lanes(condition)):
+                self.leave(Site(Stop.FAULT, self.op, complaint=complaint))
+
+    def _in_all_lanes(self, condition: Value) -> Value:
+        lanes = lane_count(condition.type)
+        return compare(self, "eq", self.builder.bitcast(condition, ir.IntType(lanes)), -1) if lanes else condition
+
+    def check_access(self, memref: SSAValue, view: View, offset: Value, count: Value, mask: Value = None) -> None:
+        builder, size, lanes = self.builder, type_bytes(element_of(memref.type), self.op), lane_count(offset.type)
+        length = static(count) or 0
+        # Against a constant first, which LLVM can prove of a whole loop even if the buffer is chosen at run time.
+        surely_below = max(0, self.aliases.least_room(memref) // size - length + 1)
+        if (known := static(offset)) is not None and 0 <= known < surely_below:
+            return
+        room = (
+            builder.udiv(view.room, integer(size)) if static(view.room) is None else integer(view.room.constant // size)
+        )
+        below = self.intrinsic("usub.sat", room, integer(length - 1)) if length > 1 else room
+        inside = builder.or_(
+            compare(self, "ult", offset, surely_below),
+            compare(self, "ult", offset, splat(self, below, lanes) if lanes else below),
+        )
+        if mask is not None:
+            inside = builder.or_(inside, builder.not_(mask))
+        with self.unless(self._in_all_lanes(inside)):
+            if lanes:
+                strays = builder.select(inside, integer(0, offset.type), offset)
+                offset = self.call_named(f"llvm.vector.reduce.umax.{mangled(offset.type)}", I64, strays)
+            self.leave(Site(Stop.FAULT, self.op, accessed=memref.type), details=(view.base, view.room, offset, count))
+
+    def describe_access(self, instruction: Value, memref: SSAValue) -> None:
+        """Each alias class is its own type for LLVM's type-based alias analysis."""
+        instruction.align = 1
+        key = self.aliases.class_of(memref)
+        if key not in self._tags:
+            kind = self.module.add_metadata([str(len(self._tags)), self.module.add_metadata(["memory"]), integer(0)])
+            self._tags[key] = self.module.add_metadata([kind, kind, integer(0)])
+        instruction.set_metadata("tbaa", self._tags[key])
+
+    # bf16 as its bits
+
+    def widen(self, value: Value, type_: Attribute) -> Value:
+        if element_of(type_) != bf16:
+            return super().widen(value, type_)
+        bits = resize(self, value, 32, signed=False)
+        return self.builder.bitcast(self.builder.shl(bits, integer(16, bits.type)), with_scalar(value.type, F32))
+
+    def narrow(self, value: Value, type_: Attribute) -> Value:
+        if element_of(type_) != bf16:
+            return super().narrow(value, type_)
+        builder, wide = self.builder, with_scalar(value.type, I32)
+        bits = builder.bitcast(value, wide)
+        odd = builder.and_(builder.lshr(bits, integer(16, wide)), integer(1, wide))
+        rounded = builder.add(bits, builder.add(odd, integer(0x7FFF, wide)))
+        quiet_nan = builder.or_(bits, integer(0x400000, wide))
+        bits = builder.select(builder.fcmp_unordered("uno", value, value), quiet_nan, rounded)
+        return resize(self, builder.lshr(bits, integer(16, wide)), 16, signed=False)

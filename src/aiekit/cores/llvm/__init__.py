@@ -1,0 +1,1 @@
+"""One emitter from the standard dialects to LLVM IR. `Emitter` walks; each other module is a table of rules."""

@@ -1,0 +1,203 @@
+"""Where a core sees its own and its neighbours' buffers, written for Peano's linker, for Chess's, and for people."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from aiekit.cores.symbols import buffer_address, buffer_name
+from aiekit.dialects.aie.device import CoreOp, DeviceOp, TileOp
+from aiekit.dialects.aie.memory import BufferOp
+from aiekit.dialects.base import error_at
+from aiekit.hardware.kinds import Tile, TileKind
+
+_SIDES = ("south", "west", "north", "east")
+_ADDRESS_SPACE = 0x100000
+
+# The sections and symbols that Peano's start-up code expects.
+_SCRIPT_HEAD = """
+MEMORY
+{{
+   program (RX) : ORIGIN = 0, LENGTH = 0x0020000
+   data (!RX) : ORIGIN = 0x{origin:X}, LENGTH = 0x{length:X}
+}}
+ENTRY(__start)
+SECTIONS
+{{
+  . = 0x0;
+  .text : {{
+     /* the __start symbol has to come at address zero. */
+     *crt0.o(.text*)
+     _ctors_start = .;
+     _init_array_start = .;
+     KEEP(SORT(*.init_array))
+     _ctors_end = .;
+     _init_array_end = .;
+     _dtors_start = .;
+     _dtors_end = .;
+     *(.text*)
+  }} > program
+  .data : {{
+     *(.data*)
+     *(.rodata*)
+  }} > data"""
+_UNLOADED_SECTIONS = (".comment*", ".symtab", ".shstrtab", ".strtab", ".stack_sizes")
+
+
+class Placed(NamedTuple):
+    name: str
+    address: int  # as the core sees it
+    size: int
+    op: BufferOp
+
+
+class Window(NamedTuple):
+    """A quarter of a core's data address space."""
+
+    side: str
+    start: int
+    owner: Tile | None
+    buffers: list[Placed]
+
+
+class MemoryMap:
+    def __init__(self, device: DeviceOp) -> None:
+        self.device, self.hardware = device, device.hardware
+        self.window_size = self.hardware.kind_limits[TileKind.CoreTile].memory_bytes
+        self.tiles: list[Tile] = []
+        self.cores: dict[Tile, CoreOp] = {}
+        self._buffers: dict[Tile | None, list[BufferOp]] = {}
+        for op in device.block.ops:
+            if isinstance(op, TileOp):
+                self.tiles.append(op.tile)
+            elif isinstance(op, CoreOp):
+                self.cores[op.position] = op
+            elif isinstance(op, BufferOp):
+                self._buffers.setdefault(op.position, []).append(op)
+
+    def windows(self, tile: Tile) -> list[Window]:
+        """A tile that has no core is listed as if it had one."""
+        col, row = tile
+        owners = self.hardware.memory_windows(tile)
+        if not self.hardware.is_core(tile):
+            owners = [None, Tile(col - 1, row), Tile(col, row + 1), tile]
+        starts = (self.hardware.window_address(Tile(col, self.hardware.rows - 1), at) for at in range(len(_SIDES)))
+        return [
+            Window(side, start, owner, [self._placed(buffer, start) for buffer in self._buffers.get(owner, ())])
+            for side, start, owner in zip(_SIDES, starts, owners, strict=True)
+        ]
+
+    def buffers_seen(self, tile: Tile) -> list[Placed]:
+        return [buffer for window in self.windows(tile) for buffer in window.buffers]
+
+    def _placed(self, buffer: BufferOp, start: int) -> Placed:
+        return Placed(buffer_name(buffer), start + buffer_address(buffer), buffer.size_bytes, buffer)
+
+    def _own_window(self, tile: Tile) -> Window:
+        if tile not in self.tiles or not self.hardware.is_core(tile):
+            raise error_at(self.device, f"this device has no core tile {tile}: choose one with --tilecol and --tilerow")
+        return next(window for window in self.windows(tile) if window.owner == tile)
+
+    def _stack_bytes(self, tile: Tile) -> int:
+        return self.cores[tile].stack_bytes if tile in self.cores else 0
+
+    def _largest_gap(self, own: Window, stack: int) -> tuple[int, int]:
+        """The start and length of the most free memory in one piece, which is where the program's own data goes."""
+        best, cursor = (own.start, 0), own.start + stack
+        for start, size in [
+            *sorted((each.address, each.size) for each in own.buffers),
+            (own.start + self.window_size, 0),
+        ]:
+            if start - cursor > best[1]:
+                best = cursor, start - cursor
+            cursor = max(cursor, start + size)
+        return best
+
+    def linker_script(self, tile: Tile, inputs: Sequence[str] | None = None) -> str:
+        """For ld.lld. `inputs` takes the place of the core's own names for its object files."""
+        own, stack, core = self._own_window(tile), self._stack_bytes(tile), self.cores.get(tile)
+        origin, length = self._largest_gap(own, stack)
+        lines = [_SCRIPT_HEAD.format(origin=origin, length=length)]
+        lines += (f"  {pattern.rstrip('*')} : {{\n     *({pattern})\n  }}" for pattern in _UNLOADED_SECTIONS)
+        lines += ("", f". = 0x{own.start:X};", "_sp_start_value_DM_stack = .;")
+        lines.append(f". += 0x{stack:X}; /* stack */" if core else "/* no stack allocated */")
+        for window in self.windows(tile):
+            if window.owner is None:
+                lines.append(f"/* No tile with memory exists to the {window.side}. */")
+                lines += (f". = 0x{window.start:X};", f". += 0x{self.window_size:X};")
+            for name, address, size, op in window.buffers:
+                lines += (f". = 0x{address:X};", f"{_script_word(name, _SYMBOL, op)} = .;", f". += 0x{size:X};")
+        lines += ("  .bss : { *(.bss*) } > data", "}")
+        if core:
+            lines += (
+                f"INPUT({_script_word(path, _PATH, core)})" for path in (link_files(core) if inputs is None else inputs)
+            )
+            lines.append(f"PROVIDE(main = core_{tile.col}_{tile.row});")
+        return "\n".join(lines) + "\n"
+
+    def chess_script(self, tile: Tile) -> str:
+        """A bridge configuration file, for Chess's linker."""
+        own, windows, function = self._own_window(tile), self.windows(tile), f"core_{tile.col}_{tile.row}"
+        end = windows[-1].start + self.window_size
+        lines = ["_entry_point _main_init", f"_symbol {function} _after _main_init", "_symbol _main_init 0"]
+        lines.append(f"_reserved DMb 0x00000 0x{windows[0].start:X} // Don't put data in code memory")
+        lines.append(f"_stack DM_stack 0x{own.start:X} 0x{self._stack_bytes(tile):X} // stack for core")
+        lines += ("", "// mapping neighbors tile memory")
+        for window in windows:
+            lines += self._chess_window(window, window.owner == tile)
+        lines += ("// end mapping neighbors tile memory", "")
+        lines.append(f"_reserved DMb 0x{end:X} 0x{_ADDRESS_SPACE - end:X} // And everything else the core can't see")
+        if core := self.cores.get(tile):
+            lines += (f"_include _file {_bare_word(path, core)}" for path in link_files(core))
+        return "\n".join([*lines, f"_resolve _main {function}"]) + "\n"
+
+    def _chess_window(self, window: Window, is_own: bool) -> Iterator[str]:
+        reserved = f"_reserved DMb 0x{window.start:X} 0x{self.window_size:X} "
+        if window.owner is None:
+            yield f"{reserved} // No tile with memory exists to the {window.side}."
+            return
+        yield f"// {window.side} {'-' * 49}"
+        if not is_own:
+            yield f"{reserved} // Don't allocate variables in {window.side} neighbor\n"
+        for name, address, size, op in window.buffers:
+            _bare_word(name, op)
+            if op.initial_value is None:
+                yield f"_symbol {name} 0x{address:X} {size}\n_extern {name}\n_reserved DMb 0x{address:X} {size}\n"
+            elif is_own:
+                yield f"_overlay {name} 0x{address:X} // {size} bytes\n"
+            else:
+                yield f'// skip initialization of "{name}" which is initialized in the neighboring tile\n'
+
+    def listing(self) -> str:
+        lines = []
+        for tile in sorted(set(self.tiles)):
+            lines += (f"// Tile{tile}", "// Memory map: name base_address num_bytes")
+            lines += (
+                f"_symbol {_bare_word(name, op)} 0x{address:X} {size}"
+                for name, address, size, op in self.buffers_seen(tile)
+            )
+        return "".join(line + "\n" for line in lines)
+
+
+def link_files(core: CoreOp) -> list[str]:
+    if core.link_files is not None:
+        return [path.data for path in core.link_files]
+    return [] if core.link_with is None else [core.link_with.data]
+
+
+# What a linker script reads as one plain word: not a keyword (those are in capitals), option or comment.
+_SYMBOL = re.compile(r"(?![A-Z_]{4,}$)[A-Za-z_][\w.$]*", re.ASCII)
+_PATH = re.compile(r"(?![A-Z_]+$)[\w./][\w./+-]*", re.ASCII)
+
+
+def _script_word(text: str, plain: re.Pattern[str], op: BufferOp | CoreOp) -> str:
+    if '"' in text or not text.isprintable() or text in ("", "."):
+        raise error_at(op, f"{text!r} cannot be written in a linker script")
+    return text if plain.fullmatch(text) else f'"{text}"'
+
+
+def _bare_word(text: str, op: BufferOp | CoreOp) -> str:
+    if text.split() != [text] or not text.isprintable():
+        raise error_at(op, f"{text!r} cannot be written in this format, which has no way to quote it")
+    return text

@@ -1,0 +1,180 @@
+"""Builds core programs with Peano, the LLVM for AI Engines, by the steps and under the file names that aiecc uses."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from aiekit.cores.intrinsics import core_target
+from aiekit.cores.memory_map import MemoryMap, link_files
+from aiekit.cores.peano_elf import checked_program, core_key, elf_path
+from aiekit.cores.peano_ir import peano_ir
+from aiekit.diagnostics import AiekitError, Note
+from aiekit.dialects.aie.device import CoreOp, DeviceOp
+from aiekit.dialects.base import error_at
+from aiekit.dialects.scope import Scope
+from aiekit.files import inside, write_outputs
+from aiekit.formats.core_elf import Program
+from aiekit.hardware.kinds import Tile
+
+HOW_TO_GET_PEANO = (
+    "install it with `pip install llvm-aie -f https://github.com/Xilinx/llvm-aie/releases/expanded_assets/nightly`, "
+    "or name its folder with --peano or PEANO_INSTALL_DIR"
+)
+_TOOLS = ("opt", "llc", "clang")
+_SHOWN_LINES = 20
+
+
+class Peano(NamedTuple):
+    """The folder that holds its tools."""
+
+    tools: Path
+
+    def find(self, name: str) -> str | None:
+        return shutil.which(name, path=self.tools.absolute())
+
+    def tool(self, name: str) -> str:
+        found = self.find(name)
+        if found is None:
+            raise AiekitError(f"{self.tools} has no {name}, so it is not Peano: {HOW_TO_GET_PEANO}")
+        return found
+
+
+class BuildOptions(NamedTuple):
+    work_folder: Path
+    design_folder: Path = Path()  # the last place to look for `link_with` files
+    level: int = 2
+    jobs: int = 0  # 0 is one for each processor
+    verbose: bool = False
+
+
+def find_peano(folder: str | Path | None = None) -> Peano | None:
+    """In the folder given; or else in PEANO_INSTALL_DIR, in this Python's installation, or on PATH."""
+    if folder:
+        if not Path(folder).is_dir():
+            raise AiekitError(f"the Peano folder {folder} does not exist")
+        return Peano(Path(folder, "bin"))
+    return next((peano for peano in _candidates() if all(map(peano.find, _TOOLS))), None)
+
+
+def _candidates() -> Iterator[Peano]:
+    if named := os.environ.get("PEANO_INSTALL_DIR"):
+        yield Peano(Path(named, "bin"))
+    packages = Path(sysconfig.get_path("platlib"))
+    for home in (packages / "llvm-aie", packages / "mlir_aie" / "peano", Path(sys.prefix, "peano")):
+        yield Peano(home / "bin")
+    # The tools on PATH are usually the host's own LLVM.
+    if (llc := shutil.which("llc")) and " aie2 " in _output_of([llc, "--version"]).stdout:
+        yield Peano(Path(llc).parent)
+
+
+def build_programs(device: DeviceOp, peano: Peano, options: BuildOptions) -> dict[Tile, Program]:
+    """Compile and link each core that names no `elf_file`. The ELFs are left at `elf_path`."""
+    if options.level not in range(4) or options.jobs < 0:
+        raise AiekitError("-O takes 0 to 3, and -j a number of jobs, or 0 for one on each processor")
+    memory, scope = MemoryMap(device), Scope(device)
+    builds = [
+        _CoreBuild(memory, scope, core, peano, options) for core in memory.cores.values() if core.elf_file is None
+    ]
+    write_outputs({path: text for build in builds for path, text in build.inputs.items()})
+    pool = ThreadPoolExecutor(options.jobs or os.cpu_count())
+    try:
+        list(pool.map(_CoreBuild.run, builds))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return {build.core.position: checked_program(memory, build.core, build.elf) for build in builds}
+
+
+class _CoreBuild:
+    def __init__(self, memory: MemoryMap, scope: Scope, core: CoreOp, peano: Peano, options: BuildOptions) -> None:
+        self.core, self.peano, self.options = core, peano, options
+        self.folder, self.key = options.work_folder.absolute(), core_key(memory.device, core)
+        self.triple = core_target(memory.hardware.architecture, core).triple
+        self.elf = elf_path(memory.device, core, self.folder)
+        objects = [self._resolve(name) for name in link_files(core)]
+        for path in objects:
+            if path.suffix == ".ll":
+                raise error_at(core, f'the linker cannot read the LLVM text in {path}: add link_with_mode = "merge"')
+        source, script = self._file("llvmIR_{}.ll"), self._file("ldScripts_{}.ld.script")
+        self.inputs = {
+            source: peano_ir(scope, core),
+            script: memory.linker_script(core.position, [path.as_posix() for path in objects]),
+        }
+        self.commands = list(self._commands(source, script))
+
+    def _file(self, pattern: str) -> Path:
+        return inside(self.folder, pattern.format(self.key))
+
+    def _resolve(self, name: str) -> Path:
+        folders = dict.fromkeys(folder.absolute() for folder in (Path(), self.folder, self.options.design_folder))
+        for folder in folders:
+            if os.path.isfile(folder / name):
+                return folder / name
+        notes = (Note(f"it is not in {folder}") for folder in folders)
+        raise error_at(
+            self.core, f"cannot find '{name}', which the core of tile {self.core.position} links with", *notes
+        )
+
+    def _commands(self, source: Path, script: Path) -> Iterator[list[str | Path]]:
+        opt, llc, clang = map(self.peano.tool, _TOOLS)
+        level, target = self.options.level, f"--target={self.triple}-none-unknown-elf"
+        if self.core.link_merge_files:
+            # Peano ships no llvm-link, but its clang can link bitcode into what it reads.
+            flags = ["-disable-llvm-passes"]
+            for at, name in enumerate(self.core.link_merge_files):
+                bitcode = self._file(f"merged{at}_{{}}.bc")
+                yield [opt, self._resolve(name.data), "-o", bitcode]
+                flags += ("-mlink-bitcode-file", str(bitcode))
+            linked = self._file("peano-linked_{}.ll")
+            passed = (word for flag in flags for word in ("-Xclang", flag))
+            yield [clang, target, "-Wno-override-module", "-S", "-emit-llvm", *passed, source, "-o", linked]
+            source = linked
+        opted, compiled = self._file("opted_{}.ll"), self._file("objects_{}.o")
+        # Beyond O1 the generic passes outgrow program memory.
+        passes = ["-disable-loop-idiom-memset"] * (level == 3) + [f"--passes=default<O{min(level, 1)}>"]
+        yield [opt, *passes, "-inline-threshold=10", "-S", source, "-o", opted]
+        yield [
+            llc,
+            opted,
+            f"-O{level}",
+            f"--march={self.triple}",
+            "--function-sections",
+            "--filetype=obj",
+            "-o",
+            compiled,
+        ]
+        linker = f"-fuse-ld={self.peano.find('ld.lld') or 'lld'}"
+        # -Wl would split the script's path at a comma.
+        checks = ("-Wl,--gc-sections", "-Wl,--orphan-handling=error")
+        chosen = ("-T", script) if "," in str(script) else (f"-Wl,-T,{script}",)
+        yield [clang, f"-O{level}", target, linker, compiled, *checks, *chosen, "-o", self.elf]
+
+    def run(self) -> None:
+        try:
+            self.elf.parent.mkdir(exist_ok=True)
+        except OSError as error:
+            raise AiekitError(f"cannot make {self.elf.parent}: {error.strerror}") from None
+        for command in self.commands:
+            words = [str(word) for word in command]
+            if self.options.verbose:
+                sys.stdout.write(shlex.join(words) + "\n")
+            done = _output_of(words)
+            if done.returncode:
+                said = done.stdout.splitlines()[:_SHOWN_LINES]
+                message = f"Peano's {Path(words[0]).stem} failed on the core of tile {self.core.position}"
+                raise error_at(self.core, message, *map(Note, [*said, f"the command was: {shlex.join(words)}"]))
+
+
+def _output_of(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
+    except OSError as error:
+        raise AiekitError(f"cannot run {command[0]}: {error.strerror}") from None

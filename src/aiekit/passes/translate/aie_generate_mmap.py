@@ -1,0 +1,10 @@
+"""List the buffers that each tile sees, with their addresses and sizes."""
+
+from xdsl.dialects.builtin import ModuleOp
+
+from aiekit.cores.memory_map import MemoryMap
+from aiekit.passes.selection import chosen_device
+
+
+def run(module: ModuleOp, *, aie_device_name: str = "") -> str:
+    return MemoryMap(chosen_device(module, aie_device_name)).listing()
