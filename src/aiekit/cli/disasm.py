@@ -20,7 +20,9 @@ def _again(flags: str) -> str:
 def _transaction(data: bytes, name: str, assumed: Device) -> str:
     hardware, commands, folded = transaction.decode(data, name)
     flags = "--aie-npu-to-binary" + ("" if folded else " --aie-npu-fold-ddr-addr-offset=false")
-    return listing(commands, hardware, [f"A transaction of version {data[0]}.{data[1]}.", _again(flags)])
+    if (version := f"{data[0]}.{data[1]}") != transaction.VERSION:
+        flags += f" --aie-npu-txn-version={version}"
+    return listing(commands, hardware, [f"A transaction of version {version}.", _again(flags)])
 
 
 def _cdo(data: bytes, name: str, assumed: Device) -> str:

@@ -113,7 +113,7 @@ def reset_commands(op: DmaChannelResetOp | DmaChannelResetForOp | CoreResetOp, s
 
 
 def check_rearms(device: DeviceOp) -> None:
-    """A reset leaves a channel's locks as they happen to be, so its peer waits for ever unless some sequence sets them."""
+    """A reset leaves a channel's locks as they happen to be, so its peer waits for ever unless they are set."""
     scope = Scope(device)
     ops = [op for sequence in ops_of(device.block, RuntimeSequenceOp) for op in walk(sequence)]
     rearmed = {op.lock_op for op in ops if isinstance(op, SetLockOp)}

@@ -44,12 +44,12 @@ def place(hardware: Device, address: int) -> str:
 
 
 def _word(hardware: Device, address: int, value: int, mask: int = _ALL) -> str:
-    """A plain write shows the fields that it sets, and a masked one all that it covers."""
+    """Of a register with many fields, a plain write shows only those that it sets."""
     register = register_at(hardware, address)
     if register is None:
         return place(hardware, address)
     covered = [field for field in register.fields.values() if field.mask & mask]
-    shown = covered if mask != _ALL or len(covered) == 1 else [field for field in covered if field.mask & value]
+    shown = covered if mask != _ALL or len(covered) <= 3 else [field for field in covered if field.mask & value]
     fields = " ".join(f"{field.name}={field.read(value & mask)}" for field in shown)
     return f"{place(hardware, address)}: {fields or ('all zero' if mask == _ALL else 'no field')}"
 

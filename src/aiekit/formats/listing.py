@@ -99,6 +99,11 @@ class _Sequence:
         self.lines += [f"{op}  // {notes[0]}" if notes else op, *(f"  // {note}" for note in notes[1:])]
 
 
+def _tile(tile: Tile, controller: Controller) -> str:
+    info = f"#aie.packet_info<pkt_type = {controller.pkt_type}, pkt_id = {controller.pkt_id}>"
+    return f"%tile_{tile.col}_{tile.row} = aie.tile{tile} {{controller_id = {info}}}"
+
+
 def _global(number: int, data: bytes) -> str:
     count = len(data) // 4
     value = f'"0x{data.hex().upper()}"' if count > _LISTED_WORDS else f"[{', '.join(map(hex, _words(data)))}]"
@@ -118,10 +123,7 @@ def listing(
     count = max((c.argument + 1 for c in stream if isinstance(c, commands.AddressPatch)), default=0)
     arguments = ", ".join(f"%arg{n}: memref<?xi8>" for n in range(min(count, _DECLARED_ARGUMENTS)))
     device = [
-        *(
-            f"%tile_{tile.col}_{tile.row} = aie.tile{tile} {{controller_id = #aie.packet_info<pkt_type = {kind}, pkt_id = {id_}>}}"
-            for tile, (kind, id_) in controllers.items()
-        ),
+        *(_tile(tile, controller) for tile, controller in controllers.items()),
         *(_global(number, data) for data, number in sequence.payloads.items()),
         f"aie.runtime_sequence({arguments}) {{",
         *(f"  {line}" for line in sequence.lines),
@@ -134,7 +136,7 @@ def listing(
 def place_packets(
     packets: Sequence[tuple[Controller, ControlPacket]], hardware: Device
 ) -> tuple[list[Command], dict[Tile, Controller]]:
-    """Give each controller a tile, as far to the left as can be: of its usual row, or else of one that fits its packets."""
+    """Give each controller the leftmost free tile of its usual row, or else of a row that fits its packets."""
     received: dict[Controller, list[ControlPacket]] = {}
     for controller, packet in packets:
         received.setdefault(controller, []).append(packet)

@@ -35,9 +35,9 @@ def _target(address: int, hardware: Device) -> dict[str, str]:
     return found
 
 
-def location_map(stream: Sequence[commands.Command], hardware: Device, device: str, binary: str = "") -> str:
+def location_map(stream: Sequence[commands.Command], hardware: Device, device: str, version: str) -> str:
     operations, offset = [], HEADER_BYTES
-    for command, data in zip(stream, encode_operations(stream)):
+    for command, data in zip(stream, encode_operations(stream, version=version)):
         opcode, op = _NAMES[type(command)]
         entry = {"byte_offset": offset, "byte_size": len(data), "opcode": opcode, "source_op": f"aiex.npu.{op}"}
         if hasattr(command, "address") and not isinstance(command, commands.LoadPdi):
@@ -46,4 +46,4 @@ def location_map(stream: Sequence[commands.Command], hardware: Device, device: s
             entry["loc"] = {"kind": "file", "file": where.source.name, "line": where.line, "col": where.column}
         operations.append(entry)
         offset += len(data)
-    return json.dumps({"version": 1, "device": device, "binary": binary, "operations": operations}, indent=2) + "\n"
+    return json.dumps({"version": 1, "device": device, "binary": "", "operations": operations}, indent=2) + "\n"

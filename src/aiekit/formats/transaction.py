@@ -1,11 +1,12 @@
 """Transactions: the instruction stream that the firmware of npu1 and npu2 runs.
 
-A 16-byte header is followed by operations, each opening with its opcode byte. Version 0.1 is written. Version 1.0,
-which packs the register operations more tightly, is read too.
+A 16-byte header is followed by operations, each opening with its opcode byte. Version 0.1 is the usual one. Version
+1.0, which tools of 2024 wrote, packs the register operations more tightly.
 """
 
 import struct
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from struct import Struct
 from typing import Any, NamedTuple
 
@@ -26,6 +27,7 @@ from aiekit.diagnostics import AiekitError, ByteLocation, Where
 from aiekit.hardware.devices import DEVICES, Device
 from aiekit.hardware.kinds import Architecture
 
+VERSION = "0.1"
 # Under an xclbin, firmware moves only the first host arguments into the array's address space. Patches move the rest.
 TRANSLATED_ARGUMENTS = 5
 HOST_MEMORY_BASE = 0x80000000
@@ -44,32 +46,34 @@ class _Operation(NamedTuple):
 
 
 _MASKED = ("7xQIII", "address value mask *")
+_PATCH = 0x81
+_LONG_PATCH = _Operation(AddressPatch, "3xI16xQQQ", "* address argument offset")
+_SHORT_PATCH = _Operation(AddressPatch, "3xIIB3xQ", "* address argument offset")
 _COMMON = {
     0x06: _Operation(Preempt, "B2x", "level"),
     0x08: _Operation(LoadPdi, "xHIQ", "id size address"),
     0x0A: _Operation(CreateScratchpad, "B2xI8x", "usage size"),
     0x0C: _Operation(UpdateFromScratchpad, "BBxII", "index function argument address"),
     0x80: _Operation(Sync, "3xIBBB2xBBB", "* direction row column rows columns channel"),
-    0x81: _Operation(AddressPatch, "3xI16xQQQ", "* address argument offset"),
 }
 _VERSIONS = {
-    (0, 1): {
+    "0.1": {
         0x00: _Operation(Write, "7xQII", "address value *"),
         0x01: _Operation(BlockWrite, "3xH2xII", "header_tile address *"),
         0x03: _Operation(MaskWrite, *_MASKED),
         0x04: _Operation(MaskPoll, *_MASKED),
+        _PATCH: _LONG_PATCH,
         **_COMMON,
     },
-    (1, 0): {
+    "1.0": {
         0x00: _Operation(Write, "3xII", "address value"),
         0x01: _Operation(BlockWrite, "3xII", "address *"),
         0x03: _Operation(MaskWrite, "3xIII", "address value mask"),
         0x04: _Operation(MaskPoll, "3xIII", "address value mask"),
+        _PATCH: _SHORT_PATCH,
         **_COMMON,
     },
 }
-_PATCH = 0x81
-_SHORT_PATCH = _Operation(AddressPatch, "3xIIB3xQ", "* address argument offset")
 _WITHOUT_COMMANDS = {
     0x02: "a block set",
     0x05: "a no-op",
@@ -87,57 +91,65 @@ class Transaction(NamedTuple):
     folded: bool  # whether `encode` needs `fold_host_base` to give these patches back
 
 
-def _packers(fold_host_base: bool) -> Mapping[type[Command], Callable[[Any], bytes]]:
-    """The commands that long streams are made of are spelled out, which is three times as fast as the table."""
-    opcodes = {operation.kind: opcode for opcode, operation in _VERSIONS[0, 1].items()}
-    layouts = {operation.kind: Struct("<B" + operation.layout) for operation in _VERSIONS[0, 1].values()}
+def _table_packer(opcode: int, operation: _Operation) -> Callable[[Any], bytes]:
+    layout, fields = Struct("<B" + operation.layout), operation.fields.split()
 
-    def by_table(command: Command) -> bytes:
-        opcode, layout = opcodes[type(command)], layouts[type(command)]
-        fields = _VERSIONS[0, 1][opcode].fields.split()
-        return layout.pack(opcode, *(layout.size if name == "*" else getattr(command, name) for name in fields))
+    def pack(command: Command) -> bytes:
+        data = command.data if isinstance(command, BlockWrite) else b""
+        size = layout.size + len(data)
+        return layout.pack(opcode, *(size if name == "*" else getattr(command, name) for name in fields)) + data
 
-    write, block, masked, sync, patch = (
-        layouts[kind].pack for kind in (Write, BlockWrite, MaskWrite, Sync, AddressPatch)
-    )
-    base = HOST_MEMORY_BASE if fold_host_base else 0
-    return dict.fromkeys(opcodes, by_table) | {
-        Write: lambda c: write(0x00, c.address, c.value, 24),
-        BlockWrite: lambda c: block(0x01, c.header_tile, c.address, 16 + len(c.data)) + c.data,
-        MaskWrite: lambda c: masked(0x03, c.address, c.value, c.mask, 28),
+    return pack
+
+
+@cache
+def _packers(version: str) -> Mapping[type[Command], Callable[[Any], bytes]]:
+    operations = _VERSIONS[version]
+    packers = {operation.kind: _table_packer(opcode, operation) for opcode, operation in operations.items()}
+    if version != VERSION:
+        return packers
+    # The commands that long streams are made of are spelled out, which is several times as fast as the table.
+    write, block, masked, sync, patch = (Struct("<B" + operations[n].layout).pack for n in (0, 1, 3, 0x80, _PATCH))
+    return packers | {
+        Write: lambda c: write(0, c.address, c.value, 24),
+        BlockWrite: lambda c: block(1, c.header_tile, c.address, 16 + len(c.data)) + c.data,
+        MaskWrite: lambda c: masked(3, c.address, c.value, c.mask, 28),
         Sync: lambda c: sync(0x80, 16, c.direction, c.row, c.column, c.rows, c.columns, c.channel),
-        AddressPatch: lambda c: patch(
-            _PATCH, 48, c.address, c.argument, c.offset + base if c.argument >= TRANSLATED_ARGUMENTS else c.offset
-        ),
+        AddressPatch: lambda c: patch(_PATCH, 48, c.address, c.argument, c.offset),
     }
 
 
-def encode_operations(commands: Iterable[Command], fold_host_base: bool = True) -> list[bytes]:
+def encode_operations(commands: Iterable[Command], fold_host_base: bool = True, version: str = VERSION) -> list[bytes]:
     """Each command's bytes."""
-    packers = _packers(fold_host_base)
-    operations = []
+    if version not in _VERSIONS:
+        raise AiekitError(f"transaction version {version} is not 0.1 or 1.0")
+    packers, operations = _packers(version), []
     try:
         for command in commands:
+            if type(command) is AddressPatch and fold_host_base and command.argument >= TRANSLATED_ARGUMENTS:
+                command = AddressPatch(
+                    command.address, command.argument, command.offset + HOST_MEMORY_BASE, command.location
+                )
             operations.append(packers[type(command)](command))
     except struct.error:
-        raise _too_wide(command) from None
+        raise _too_wide(command, version) from None
     except KeyError:
         message = "a transaction cannot hold a control packet: --aie-ctrl-packet-to-dma has a DMA send it instead"
         raise AiekitError(message, command.location) from None
     return operations
 
 
-def encode(commands: Iterable[Command], hardware: Device, fold_host_base: bool = True) -> bytes:
+def encode(commands: Iterable[Command], hardware: Device, fold_host_base: bool = True, version: str = VERSION) -> bytes:
     """`fold_host_base` is for streams that run under an xclbin; those in a full ELF go without."""
-    operations = encode_operations(commands, fold_host_base)
+    operations = encode_operations(commands, fold_host_base, version)
     body = b"".join(operations)
     generation = _GENERATIONS.get(hardware.architecture, _GENERATIONS[Architecture.AIE2])
-    shape = (hardware.rows, hardware.columns, hardware.memory_rows)
-    return _HEADER.pack(0, 1, generation, *shape, len(operations), HEADER_BYTES + len(body)) + body
+    device = (generation, hardware.rows, hardware.columns, hardware.memory_rows)
+    return _HEADER.pack(*map(int, version.split(".")), *device, len(operations), HEADER_BYTES + len(body)) + body
 
 
-def _too_wide(command: Command) -> AiekitError:
-    operation = next(operation for operation in _VERSIONS[0, 1].values() if operation.kind is type(command))
+def _too_wide(command: Command, version: str) -> AiekitError:
+    operation = next(operation for operation in _VERSIONS[version].values() if operation.kind is type(command))
     codes = (code for code in operation.layout if code.isupper())
     for name, code in zip(operation.fields.split(), codes):
         bits = 8 * struct.calcsize("<" + code)
@@ -152,12 +164,12 @@ def decode(data: bytes, name: str = "<transaction>", folded: bool | None = None)
     if len(data) < HEADER_BYTES:
         raise AiekitError(f"a transaction's header is {HEADER_BYTES} bytes long", ByteLocation(name, len(data)))
     major, minor, generation, _, columns, _, count, size = _HEADER.unpack_from(data)
-    if (major, minor) not in _VERSIONS:
-        raise AiekitError(f"transaction version {major}.{minor} is not 0.1 or 1.0", ByteLocation(name, 0))
+    if (version := f"{major}.{minor}") not in _VERSIONS:
+        raise AiekitError(f"transaction version {version} is not 0.1 or 1.0", ByteLocation(name, 0))
     hardware = _device(generation, columns, name)
     if not HEADER_BYTES <= size <= len(data) or any(data[size:]):
         raise AiekitError(f"the header gives a size of {size} bytes, but there are {len(data)}", ByteLocation(name, 12))
-    commands = _decode_operations(data[:size], _VERSIONS[major, minor], name)
+    commands = _decode_operations(data[:size], _VERSIONS[version], name)
     if count != len(commands):
         raise AiekitError(f"the header counts {count} operations, but there are {len(commands)}", ByteLocation(name, 8))
     late = [c for c in commands if isinstance(c, AddressPatch) and c.argument >= TRANSLATED_ARGUMENTS]
@@ -182,20 +194,22 @@ def _device(generation: int, columns: int, name: str) -> Device:
     return devices[columns]
 
 
-def _decode_operations(data: bytes, operations: Mapping[int, _Operation], name: str) -> list[Command]:
-    def reader(operation: _Operation) -> tuple[Callable[..., Command], Struct, list[str]]:
-        return operation.kind, Struct("<x" + operation.layout), operation.fields.split()
+def _reader(operation: _Operation) -> tuple[Callable[..., Command], Struct, list[str]]:
+    return operation.kind, Struct("<x" + operation.layout), operation.fields.split()
 
-    readers = {opcode: reader(operation) for opcode, operation in operations.items()}
-    short_patch = reader(_SHORT_PATCH)
+
+def _decode_operations(data: bytes, operations: Mapping[int, _Operation], name: str) -> list[Command]:
+    readers = {opcode: _reader(operation) for opcode, operation in operations.items()}
+    short_patch, long_patch = _reader(_SHORT_PATCH), _reader(_LONG_PATCH)
     commands, at, end = [], HEADER_BYTES, len(data)
     while at < end:
         opcode, location = data[at], ByteLocation(name, at)
         if opcode not in readers:
             raise _unknown(opcode, location)
-        kind, layout, fields = (
-            short_patch if opcode == _PATCH and data[at + 4 : at + 8] == b"\x18\0\0\0" else readers[opcode]
-        )
+        reader = readers[opcode]
+        if opcode == _PATCH:  # either form is found in either version
+            reader = short_patch if data[at + 4 : at + 8] == b"\x18\0\0\0" else long_patch
+        kind, layout, fields = reader
         if at + layout.size > end:
             raise AiekitError("the transaction ends inside this operation", location)
         values = dict(zip(fields, layout.unpack_from(data, at)))
@@ -205,7 +219,7 @@ def _decode_operations(data: bytes, operations: Mapping[int, _Operation], name: 
             raise AiekitError(f"this operation gives its size as {size} bytes; it must be {limits}", location)
         if kind is BlockWrite:
             values["data"] = data[at + layout.size : at + size]
-        elif kind is AddressPatch and layout is not short_patch[1] and any(data[at + 20 : at + 24]):
+        elif reader is long_patch and any(data[at + 20 : at + 24]):
             raise AiekitError("this patch asks for an action other than adding a host address", location)
         commands.append(kind(**values, location=location))
         at += size

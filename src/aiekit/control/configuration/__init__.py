@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation
 
-from aiekit.commands import BlockWrite, Command
+from aiekit.commands import BlockWrite, Command, MaskWrite, Write
 from aiekit.control.configuration import cores, dma, memory, switches
 from aiekit.control.configuration.cores import Programs, elf_programs
 from aiekit.diagnostics import warn
@@ -59,7 +59,7 @@ def configure(device: DeviceOp, programs: Programs | None = None, *, overlay: bo
     Without `overlay`, the switch settings of the control packet overlay are taken to be there already.
     """
     parts = _parts(device, programs, overlay=overlay)
-    return _join_blocks(command for part in parts for command in part)
+    return _join_blocks(_unmasked(command) for part in parts for command in part)
 
 
 def cdo_contents(
@@ -104,6 +104,13 @@ def _storage(device: DeviceOp) -> Iterator[Operation]:
     for op in device.block.ops:
         if op in holders:
             yield from walk(op) if op.regions else (op,)
+
+
+def _unmasked(command: Command) -> Command:
+    """In a transaction, AMD's driver takes an empty mask for no mask."""
+    if isinstance(command, MaskWrite) and not command.mask:
+        return Write(command.address, command.value, command.location)
+    return command
 
 
 def _join_blocks(commands: Iterable[Command]) -> list[Command]:

@@ -64,7 +64,7 @@ def _start(op: DMAChannel, hardware: Device, tile: Tile) -> Iterator[Command]:
         yield Write(hardware.address(tile, pad.offset), pad_value & 0xFFFFFFFF, location)
     control, queue = (find(kind, direction, channel) for find in (registers.channel_control, registers.channel_queue))
     token = hardware.is_shim(tile) and direction is Direction.S2MM
-    if op.get_attr_or_prop("out_of_order"):
+    if out_of_order := op.get_attr_or_prop("out_of_order"):
         if direction is not Direction.S2MM:
             raise error_at(op, "only a receiving channel can run its descriptors out of order")
         first, token = 0, False  # each packet names its own descriptor
@@ -74,8 +74,9 @@ def _start(op: DMAChannel, hardware: Device, tile: Tile) -> Iterator[Command]:
             location, Start_BD_ID=first, Repeat_Count=op.integer("repeat_count"), Enable_Token_Issue=token
         )
         yield Write(hardware.address(tile, queue.offset), task, location)
-    # These channels have no enable bit. The driver sets it all the same, under an empty mask.
-    yield MaskWrite(hardware.address(tile, control.offset), 1, 0, location)
+    # These channels have no enable bit. AMD's driver sets it all the same, under an empty mask.
+    if not out_of_order:
+        yield MaskWrite(hardware.address(tile, control.offset), 1, 0, location)
 
 
 def programs(device: DeviceOp) -> Iterator[Command]:

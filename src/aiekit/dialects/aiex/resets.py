@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Self
 
-from xdsl.dialects.builtin import I32, FlatSymbolRefAttrConstr, IndexType, i32
+from xdsl.dialects.builtin import I32, FlatSymbolRefAttrConstr, IndexType
 from xdsl.ir import SSAValue
-from xdsl.irdl import operand_def, prop_def
+from xdsl.irdl import operand_def, opt_operand_def, opt_prop_def, prop_def
 
 from aiekit.dialects.aie.device import KIND_NAMES, tile_like
 from aiekit.dialects.aie.memory import LockOp
+from aiekit.dialects.aiex.fields import parse_dictionary, parse_word
 from aiekit.dialects.base import AieOp, I32Attr, constant_of, define_op, error_at, int_attr
-from aiekit.dialects.syntax import constant_operand
 from aiekit.hardware.kinds import Direction, TileKind
 
 if TYPE_CHECKING:
     from xdsl.parser import Parser
+    from xdsl.printer import Printer
 
     from aiekit.dialects.scope import Scope
     from aiekit.hardware.devices import Device
@@ -82,18 +83,25 @@ class CoreResetOp(AieOp):
             raise error_at(self, f"a {KIND_NAMES[kind]} has no core to reset")
 
 
-@define_op("aiex.set_lock", "`(` $lock `,` $value `)` attr-dict")
+@define_op("aiex.set_lock")
 class SetLockOp(AieOp):
-    lock = operand_def(IndexType)
-    value = operand_def(I32)
+    """The value is a literal or, since late 2026, an operand."""
 
-    @classmethod
-    def make(cls, lock: SSAValue, value: SSAValue) -> Self:
-        return cls.create(operands=[lock, value])
+    lock = operand_def(IndexType)
+    computed = opt_operand_def(I32)
+    literal = opt_prop_def(I32Attr, prop_name="value")
+
+    @property
+    def value(self) -> int | SSAValue:
+        return self.integer("value") if len(self.operands) == 1 else self.operands[1]
+
+    @property
+    def constant(self) -> int | None:
+        return self.value if isinstance(self.value, int) else constant_of(self.value)
 
     @property
     def lock_op(self) -> LockOp:
-        owner = self.lock.owner
+        owner = self.operands[0].owner
         if not isinstance(owner, LockOp):
             raise error_at(self, "expected a lock: the result of aie.lock")
         return owner
@@ -101,16 +109,18 @@ class SetLockOp(AieOp):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         with parser.in_parens():
-            lock = parser.parse_operand(IndexType())
+            lock = parser.parse_operand()
             parser.parse_punctuation(",")
-            # Until late 2026 the value was a literal.
-            literal = parser.parse_optional_integer(allow_boolean=False)
-            value = parser.parse_operand(i32) if literal is None else constant_operand(parser, int_attr(literal))
-        return cls.create(operands=[lock, value], attributes=parser.parse_optional_attr_dict())
+            value = parser.parse_optional_operand()
+            literal = {} if value else {"value": int_attr(parse_word(parser))}
+        return parse_dictionary(cls, parser, [lock, value] if value else [lock], **literal)
 
-    def upgrade(self, parser: Parser) -> None:
-        if "value" in self.properties:
-            self.operands = [*self.operands, constant_operand(parser, self.properties.pop("value"))]
+    def print(self, printer: Printer) -> None:
+        with printer.in_parens():
+            printer.print_list(self.operands, printer.print_ssa_value)
+            if isinstance(self.value, int):
+                printer.print_string(f", {self.value}")
+        printer.print_op_attributes(self.attributes)
 
     def check(self, scope: Scope) -> None:
         _refuse_aie1(self, scope.hardware)
@@ -119,8 +129,10 @@ class SetLockOp(AieOp):
             parent = parent.parent_op()
         if parent is None:
             raise error_at(self, "aiex.set_lock belongs in an aie.runtime_sequence")
+        if (self.literal is None) == (self.computed is None):
+            raise error_at(self, "aiex.set_lock takes one value, as a literal or as an operand")
         self.lock_op.check(scope)
-        check_lock_value(self, constant_of(self.value) or 0, scope.hardware)
+        check_lock_value(self, self.constant or 0, scope.hardware)
 
 
 def check_lock_value(op: AieOp, value: int, hardware: Device) -> None:

@@ -5,7 +5,7 @@ from aiekit.control.resets import lock_write
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aiex.npu import NpuWrite32Op
 from aiekit.dialects.aiex.resets import SetLockOp
-from aiekit.dialects.base import constant_of, int_attr, located, walk
+from aiekit.dialects.base import int_attr, located, walk
 from aiekit.passes.configuration import replace_op
 
 
@@ -13,7 +13,7 @@ def run(device: DeviceOp) -> None:
     hardware = device.hardware
     for op in walk(device):
         if isinstance(op, SetLockOp):
-            write = lock_write(op, op.lock_op, constant_of(op.value) or 0, hardware)
+            write = lock_write(op, op.lock_op, op.constant or 0, hardware)
             (column, row), offset = hardware.split_address(write.address)
             ops = with_words(NpuWrite32Op, offset, op.value, column=int_attr(column), row=int_attr(row))
             replace_op(op, (located(made, op) for made in ops))
