@@ -4,11 +4,11 @@ from itertools import islice
 
 from xdsl.dialects.builtin import MemRefType
 
-from aiekit.dialects.standard.integers import INTEGER_OPS, fold
+from aiekit.dialects.standard.integers import INTEGER_OPS, compute
 
 
 def trace(core, inputs=(), limit=2000):
-    """Events are (action, lock name, value) and ("use", buffer name). Calls that return a value take it from `inputs`."""
+    """Events are (action, lock name, value) and ("use", buffer name). Calls return values from `inputs`."""
     return list(islice(_Run(inputs).region(core.body, ()), limit))
 
 
@@ -21,7 +21,7 @@ class _Run:
         if value in self.values:
             return self.values[value]
         owner = value.owner
-        return fold(owner, ()) if owner.name == "arith.constant" else owner.text("sym_name") or owner.name
+        return compute(owner, ()) if owner.name == "arith.constant" else owner.text("sym_name") or owner.name
 
     def region(self, region, arguments):
         block = region.first_block
@@ -41,7 +41,7 @@ class _Run:
 
     def op(self, op, operands):
         if op.name in INTEGER_OPS:
-            return [fold(op, operands) if all(isinstance(value, int) for value in operands) else None]
+            return [compute(op, operands) if all(isinstance(value, int) for value in operands) else None]
         if op.regions:
             return (yield from self.control(op, operands))
         if op.name == "aie.use_lock":

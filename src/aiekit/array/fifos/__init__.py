@@ -11,15 +11,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from aiekit.array.fifos.accesses import Access, check_accesses, find_accesses
-from aiekit.array.fifos.building import erase
 from aiekit.array.fifos.chains import plan_chain
 from aiekit.array.fifos.channels import assign_channels, assign_packet_ids
-from aiekit.array.fifos.ends import choose_transport, read_fifos
+from aiekit.array.fifos.ends import choose_transport, misplaced_parts, read_fifos
 from aiekit.array.fifos.engines import EngineWriter
 from aiekit.array.fifos.pools import plan_pools
 from aiekit.array.fifos.references import rearm_binding, redirect_references
 from aiekit.array.fifos.structure import move_after_pools, shim_allocation, write_flows, write_pools
+from aiekit.diagnostics import warn
 from aiekit.dialects.aie.device import TileIndex
+from aiekit.dialects.base import erase
 from aiekit.dialects.scope import symbol_name
 
 if TYPE_CHECKING:
@@ -82,10 +83,14 @@ class LoweredFifos:
         self._names.add(name)
         return name
 
-    def _plan(self, ops: list[Operation], packet_switched: bool) -> None:
+    def _plan(self, ops: list[Operation], packet_switched: bool, lenient: bool) -> None:
         hardware = self._device.hardware
         self._fifos = read_fifos(ops)
         fifos = self._fifos.values()
+        for error in misplaced_parts(fifos):
+            if not lenient:
+                raise error
+            warn(*error.diagnostics[0][1:])
         self._accesses = find_accesses(ops, self._fifos)
         choose_transport(fifos, hardware)
         self._pools = plan_pools(fifos, hardware, self._fresh_name)
@@ -108,7 +113,7 @@ class LoweredFifos:
                     names = allocations.setdefault(fifo.name, [])
                     names.append(self._fresh_name(f"{end.name if names else fifo.name}_shim_alloc"))
                     device.append(shim_allocation(end, names[-1], tiles))
-        move_after_pools(device, [*self._accesses, *engines.written], self._values)
+        move_after_pools(device, [*self._accesses, *engines.engines], self._values)
 
         def bind(fifo: Fifo, user: Operation) -> str:
             name = self._fresh_name(f"{fifo.name}_rearm")
@@ -118,13 +123,16 @@ class LoweredFifos:
         redirect_references(device, self._fifos, allocations, bind)
 
 
-def lower_fifos(device: DeviceOp, *, packet_switched: bool = False) -> LoweredFifos:
-    """Replace the device's FIFOs, links and allocations. Its tiles must be placed, and it must have been verified."""
+def lower_fifos(device: DeviceOp, *, packet_switched: bool = False, lenient: bool = False) -> LoweredFifos:
+    """Replace the device's FIFOs, links and allocations. Its tiles must be placed, and it must have been verified.
+
+    With `lenient`, link offsets outside their object are only a warning, since MLIR-AIE's pass takes them.
+    """
     lowered = LoweredFifos(device)
     ops = list(device.block.ops)
     consumed = [op for op in ops if op.name in _CONSUMED]
     if consumed:
-        lowered._plan(ops, packet_switched)
+        lowered._plan(ops, packet_switched, lenient)
         lowered._write()
         for op in consumed:
             erase(op)

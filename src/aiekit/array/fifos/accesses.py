@@ -11,7 +11,12 @@ from xdsl.ir import Operation
 from aiekit.array.fifos.plan import End, Fifo
 from aiekit.diagnostics import warn
 from aiekit.dialects.aie.device import CoreOp
-from aiekit.dialects.aie.objectfifo_access import FifoAccessOp, ObjectFifoAcquireOp, ObjectFifoSubviewAccessOp
+from aiekit.dialects.aie.objectfifo_access import (
+    FifoAccessOp,
+    ObjectFifoAcquireOp,
+    ObjectFifoReleaseOp,
+    ObjectFifoSubviewAccessOp,
+)
 from aiekit.dialects.aie.objectfifo_types import FifoPort, ObjectFifoSubviewType
 from aiekit.dialects.base import constant_of, error_at, location_of, note_at, walk
 from aiekit.hardware.devices import Device
@@ -23,16 +28,16 @@ class Access(NamedTuple):
 
     @property
     def acquires(self) -> bool:
-        return isinstance(self.op, ObjectFifoAcquireOp)
+        return type(self.op) is ObjectFifoAcquireOp
 
 
 def find_accesses(ops: Iterable[Operation], fifos: Mapping[str, Fifo]) -> dict[CoreOp, list[Access]]:
     """Each core's accesses in text order. Tells each end the most that its core acquires at once."""
     found: dict[CoreOp, list[Access]] = {}
     for core in ops:
-        if isinstance(core, CoreOp):
+        if type(core) is CoreOp:
             for op in walk(core):
-                if isinstance(op, FifoAccessOp):
+                if type(op) is ObjectFifoAcquireOp or type(op) is ObjectFifoReleaseOp:
                     fifo = fifos[op.fifo_name]
                     produces = op.port_in(core, fifo.op) is FifoPort.Produce
                     access = Access(op, fifo.producer if produces else fifo.consumer_on(core.position))
@@ -69,20 +74,20 @@ def check_accesses(accesses: list[Access], hardware: Device) -> None:
 
 def _check_end(access: Access) -> None:
     op, end = access
-    pool, where = end.pool, note_at(end.fifo.op, "the FIFO is here")
+    pool = end.pool
     if end.is_stream:
-        raise error_at(op, f"this end of {end} is a stream port, which has no objects", where)
+        raise error_at(op, f"this end of {end} is a stream port, which has no objects", end.fifo.note)
     if end.link is not None:
         message = f"this end of {end} belongs to a link, so the core cannot use it too"
         raise error_at(op, message, note_at(end.link.op, "the link is here"))
     if pool is None:
-        raise error_at(op, f"this end of {end} has a depth of 0, so it has no objects", where)
+        raise error_at(op, f"this end of {end} has a depth of 0, so it has no objects", end.fifo.note)
     for use in op.results[0].uses if op.results and isinstance(op.results[0].type, ObjectFifoSubviewType) else ():
         if not isinstance(use.operation, ObjectFifoSubviewAccessOp):
             raise error_at(use.operation, "a subview can be used only by aie.objectfifo.subview.access")
     if access.acquires and op.count > len(pool.buffers):
         message = f"this acquires {op.count} objects of {end}, which has only {len(pool.buffers)}"
-        warn(message + ", so it can never finish" * bool(pool.locks), location_of(op), [where])
+        warn(message + ", so it can never finish" * bool(pool.locks), location_of(op), [end.fifo.note])
 
 
 def _check_loops(accesses: list[Access]) -> None:
@@ -117,6 +122,6 @@ def _is_covered(loop: Operation, excess: int, inside: list[Access], accesses: li
 def ancestors(op: Operation) -> list[Operation]:
     """The ops between this one and its core, innermost first."""
     found = []
-    while (parent := op.parent_op()) is not None and not isinstance(parent, CoreOp):
+    while (parent := op.parent_op()) is not None and type(parent) is not CoreOp:
         found.append(op := parent)
     return found

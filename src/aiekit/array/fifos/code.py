@@ -8,10 +8,11 @@ from xdsl.dialects import arith, memref, scf
 from xdsl.dialects.builtin import DenseArrayBase, MemRefType, UnitAttr, i1, i32, i64
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from aiekit.array.fifos.building import Constants
+from aiekit.array.fifos.constants import Constants
 from aiekit.dialects.aie.device import INDEX
 from aiekit.dialects.aie.memory import UseLockOp
-from aiekit.dialects.base import int_attr, located
+from aiekit.dialects.base import int_attr
+from aiekit.dialects.construct import create, empty_block, insert
 from aiekit.hardware.kinds import LockAction
 
 _CELL = MemRefType(i32, ())
@@ -29,7 +30,8 @@ class Code:
         self.ops: list[Operation] = []
 
     def add(self, op: Operation) -> Operation:
-        self.ops.append(located(op, self.origin))
+        op.location = self.origin.location
+        self.ops.append(op)
         return op
 
     def value(
@@ -40,7 +42,7 @@ class Code:
         properties: Mapping[str, Attribute] = {},
     ) -> SSAValue:
         given = [self.constant(operand) if isinstance(operand, int) else operand for operand in operands]
-        return self.add(kind.create(operands=given, result_types=[result], properties=properties)).results[0]
+        return self.add(create(kind, operands=given, result_types=[result], properties=properties)).results[0]
 
     def arithmetic(self, kind: type[Operation], left: SSAValue, right: SSAValue | int) -> SSAValue:
         return self.value(kind, [left, right], left.type, _WRAPPING)
@@ -59,7 +61,7 @@ class Code:
         return self.value(memref.LoadOp, [counter])
 
     def store(self, value: SSAValue, counter: SSAValue) -> None:
-        self.add(memref.StoreOp.create(operands=[value, counter]))
+        self.add(create(memref.StoreOp, operands=[value, counter]))
 
     def use_lock(self, lock: SSAValue, action: LockAction, value: SSAValue | int) -> None:
         self.add(UseLockOp.make(lock, action, self.constant(value) if isinstance(value, int) else value))
@@ -69,18 +71,18 @@ class Code:
 
     def region(self, *results: SSAValue, block: Block | None = None) -> Region:
         """End the run by yielding `results`."""
-        self.add(scf.YieldOp.create(operands=results))
-        block = block or Block()
-        block.add_ops(self.ops)
+        self.add(create(scf.YieldOp, operands=results))
+        block = block or empty_block()
+        insert(self.ops, block)
         return Region(block)
 
     def when(self, condition: SSAValue, then: Code) -> None:
-        self.add(scf.IfOp.create(operands=[condition], regions=[then.region(), Region()]))
+        self.add(create(scf.IfOp, operands=[condition], regions=[then.region(), Region()]))
 
     def switch(self, counter: SSAValue, cases: list[Region], results: Sequence[Attribute] = ()) -> Operation:
         """Run the region that the counter numbers. The first is the default."""
         index = self.value(arith.IndexCastOp, [self.load(counter)], INDEX)
         numbers = {"cases": DenseArrayBase.from_list(i64, range(1, len(cases)))}
         return self.add(
-            scf.IndexSwitchOp.create(operands=[index], result_types=results, properties=numbers, regions=cases)
+            create(scf.IndexSwitchOp, operands=[index], result_types=results, properties=numbers, regions=cases)
         )

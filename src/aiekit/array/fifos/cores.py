@@ -10,30 +10,31 @@ from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 
 from aiekit.array.fifos.accesses import Access
-from aiekit.array.fifos.building import Constants, erase, insert_before
 from aiekit.array.fifos.code import Code
+from aiekit.array.fifos.constants import Constants
 from aiekit.array.fifos.counters import COUNTER, fold_counters
 from aiekit.array.fifos.plan import End, Pool
 from aiekit.array.fifos.unrolling import add_unroll_hints
 from aiekit.dialects.aie.device import CoreOp
 from aiekit.dialects.aie.objectfifo_access import ObjectFifoSubviewAccessOp
 from aiekit.dialects.aie.objectfifo_types import ObjectFifoSubviewType
+from aiekit.dialects.base import erase
+from aiekit.dialects.construct import insert_before
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import LockAction
 
 
 def rewrite_core(core: CoreOp, accesses: list[Access], values: Mapping[str, SSAValue], hardware: Device) -> None:
     add_unroll_hints(accesses)
-    constant = Constants(core.body.blocks[0], core)
+    constant = Constants(core)
     ports: dict[End, _Port] = {}
     kind = _BinaryPort if hardware.is_aie1 else _CountingPort
     setup = Code(core, constant)
-    first = core.body.blocks[0].first_op
     for end in dict.fromkeys(access.end for access in accesses):
         assert end.pool is not None
         ports[end] = kind(end, end.pool, values, setup)
-    assert first is not None
-    insert_before(setup.ops, first)
+    assert constant.following is not None
+    insert_before(setup.ops, constant.following)
     for access in accesses:
         op, port = access.op, ports[access.end]
         code = Code(op, constant)

@@ -13,10 +13,11 @@ from typing import Any
 from xdsl.ir import Block, Operation, SSAValue
 
 from aiekit.array.fifos.accesses import ancestors, trip_count
-from aiekit.array.fifos.building import Constants, insert_before
+from aiekit.array.fifos.constants import Constants
 from aiekit.dialects.aie.device import CoreOp
-from aiekit.dialects.base import constant_of, walk
-from aiekit.dialects.standard.integers import INTEGER_OPS, fold
+from aiekit.dialects.base import constant_of, operands_of, walk
+from aiekit.dialects.construct import insert_before
+from aiekit.dialects.standard.integers import INTEGER_OPS, compute
 
 # The attribute that marks a counter's `memref.alloca`.
 COUNTER = "aie.objectfifo_counter"
@@ -104,15 +105,16 @@ class Propagation:
         return state
 
     def _step(self, op: Operation, state: State) -> State:
+        operands = operands_of(op)
         if op.name == _LOAD:
-            self.values[op.results[0]] = state.get(op.operands[0])
-        elif op.name == _STORE and op.operands[1] in self._counters:
-            state.pop(op.operands[1], None)
-            if (value := self.known(op.operands[0])) is not None:
-                state[op.operands[1]] = value
+            self.values[op.results[0]] = state.get(operands[0])
+        elif op.name == _STORE and operands[1] in self._counters:
+            state.pop(operands[1], None)
+            if (value := self.known(operands[0])) is not None:
+                state[operands[1]] = value
         elif op.name in INTEGER_OPS:
-            operands = [value for operand in op.operands if (value := self.known(operand)) is not None]
-            self.values[op.results[0]] = fold(op, operands) if len(operands) == len(op.operands) else None
+            numbers = [value for operand in operands if (value := self.known(operand)) is not None]
+            self.values[op.results[0]] = compute(op, numbers) if len(numbers) == len(operands) else None
         return state
 
     def _visit_regions(self, op: Operation, state: State) -> State:
@@ -143,7 +145,7 @@ class Propagation:
 def fold_counters(core: CoreOp) -> None:
     facts = Propagation(core)
     facts.run()
-    constant = Constants(core.body.blocks[0], core)
+    constant = Constants(core)
     choices = [(op, facts.taken(op)) for op in facts.dependents if op.name in _CHOICES]
     for op, taken in choices:
         if taken is not None and op.parent is not None:

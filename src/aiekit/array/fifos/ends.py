@@ -1,11 +1,12 @@
 """Reads a device's FIFO ops into ends and links, and settles which FIFOs share memory and how deep each end is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from xdsl.dialects.builtin import ArrayAttr
 from xdsl.ir import Operation
 
 from aiekit.array.fifos.plan import Delegate, End, Fifo, Link
+from aiekit.diagnostics import AiekitError
 from aiekit.dialects.aie.device import TileOp, tile_of
 from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp
 from aiekit.dialects.aie.objectfifo_links import (
@@ -78,14 +79,25 @@ def _read_link(op: ObjectFifoLinkOp, fifos: dict[str, Fifo]) -> None:
         end.link = link
 
 
+def misplaced_parts(fifos: Iterable[Fifo]) -> Iterator[AiekitError]:
+    """An error for each join or distribute that has a part outside its object."""
+    for end in (end for fifo in fifos for end in fifo.ends):
+        if end.link is not None and end.link.owner is end and end.link.pieces:
+            length = end.memref.element_count()
+            if any(offset < 0 or size < 1 for offset, size in end.link.op.parts(length)):
+                yield error_at(end.link.op, f"the offsets must rise, and lie within the {length} elements of {end}")
+
+
 def choose_transport(fifos: Iterable[Fifo], hardware: Device) -> None:
     """Give a home to each FIFO that can do without DMA, and a depth to each end."""
     for fifo in fifos:
-        fifo.home = _shared_home(fifo, hardware)
+        common = _common_memory(fifo, hardware)
+        link = fifo.producer.link or fifo.ends[1].link
+        fifo.home = _linked_home(fifo, link, hardware) if common and link else common
         if fifo.home is None and fifo.op.transport.mode == "shared_mem":
             reason = fifo.op.dma_reason or "no memory that its ends can share as they are placed and linked"
             raise error_at(fifo.op, f"@{fifo.name} cannot lie in shared memory, because it has {reason}")
-        for end, depth in zip(fifo.ends, _depths(fifo), strict=True):
+        for end, depth in zip(fifo.ends, _depths(fifo, common is not None), strict=True):
             end.depth = depth
 
 
@@ -93,32 +105,32 @@ def both_reach(fifo: Fifo, tile: Tile, hardware: Device) -> bool:
     return all(hardware.reaches(end.tile, tile) for end in fifo.ends)
 
 
-def _shared_home(fifo: Fifo, hardware: Device) -> Tile | None:
-    if fifo.op.dma_reason or fifo.ends[1].layout:
+def _common_memory(fifo: Fifo, hardware: Device) -> Tile | None:
+    """The end's tile whose memory both ends reach, the producer's if either will do."""
+    if len(fifo.ends) > 2 or fifo.ends[1].layout:
         return None
-    producer, consumer = fifo.ends
-    home = next((end.tile for end in fifo.ends if both_reach(fifo, end.tile, hardware)), None)
-    link = producer.link or consumer.link
-    if home is None or link is None:
-        return home
-    # A linked FIFO shares memory only on request, and then in the link's pool, which a DMA may also have to reach.
+    tile = next((end.tile for end in fifo.ends if both_reach(fifo, end.tile, hardware)), None)
+    return None if tile is None or fifo.op.dma_reason else tile
+
+
+def _linked_home(fifo: Fifo, link: Link, hardware: Device) -> Tile | None:
+    """A linked FIFO shares memory only on request, and then in the link's pool, which a DMA may also have to reach."""
     wanted = fifo.delegate is not None and both_reach(fifo, fifo.delegate.tile, hardware)
     fits = not link.pieces and link.inputs[0].memref == link.outputs[0].memref
     return link.owner.tile if wanted and fits and both_reach(fifo, link.owner.tile, hardware) else None
 
 
-def _depths(fifo: Fifo) -> list[int]:
+def _depths(fifo: Fifo, adjacent: bool) -> list[int]:
+    """A core's end is as deep as the core needs, except where MLIR-AIE keeps the depth that was written."""
     written = fifo.op.depths
     if fifo.home is not None:
         return [written[0]] * 2
-    # MLIR-AIE keeps a listed depth, except at a consumer with a layout. Its core programs need the same buffers.
     listed = isinstance(fifo.op.elemNumber, ArrayAttr)
-    depths = []
-    for index, end in enumerate(fifo.ends):
-        depth = written[index if listed else 0]
-        kept = (listed or fifo.op.initValues is not None) if end.produces else (listed and not end.layout)
-        depths.append(depth if kept else _needed_depth(depth, end.most_acquired))
-    return depths
+    kept = [listed or adjacent or fifo.op.initValues is not None, *(listed and not end.layout for end in fifo.ends[1:])]
+    return [
+        depth if keep else _needed_depth(depth, end.most_acquired)
+        for end, depth, keep in zip(fifo.ends, written if listed else written * len(kept), kept, strict=True)
+    ]
 
 
 def _needed_depth(written: int, most_acquired: int) -> int:

@@ -9,12 +9,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from aiekit.dialects.base import note_at
 from aiekit.hardware.kinds import Bundle, Direction, Tile
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, MemRefType
     from xdsl.ir import Operation, SSAValue
 
+    from aiekit.diagnostics import Note
     from aiekit.dialects.aie.attributes import Dimension, PacketInfo
     from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp
     from aiekit.dialects.aie.objectfifo_links import ObjectFifoLinkOp
@@ -101,6 +103,10 @@ class Fifo:
     @property
     def producer(self) -> End:
         return self.ends[0]
+
+    @property
+    def note(self) -> Note:
+        return note_at(self.op, f"@{self.name} is declared here")
 
     def consumer_on(self, tile: Tile) -> End:
         return next(end for end in self.ends[1:] if end.tile == tile)

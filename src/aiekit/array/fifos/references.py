@@ -7,7 +7,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from aiekit.array.fifos.plan import Fifo
 from aiekit.dialects.aie.device import DeviceOp, TileIndex
-from aiekit.dialects.base import error_at, located, note_at
+from aiekit.dialects.base import error_at, located
 from aiekit.hardware.devices import Device
 
 _RESET = "aiex.dma_channel_reset_for"
@@ -62,7 +62,7 @@ def _only_allocation(fifo: Fifo, user: Operation, allocations: Mapping[str, list
     if len(names) == 1:
         return names[0]
     problem = f"several ends on shim tiles: name one of @{', @'.join(names)}" if names else "no end on a shim tile"
-    raise error_at(user, f"@{fifo.name} has {problem}", note_at(fifo.op, "the FIFO is here"))
+    raise error_at(user, f"@{fifo.name} has {problem}", fifo.note)
 
 
 def rearm_binding(
@@ -77,5 +77,5 @@ def rearm_binding(
     locks = [(values[lock.name], lock.initial) for pool in pools for lock in pool.locks]
     if not channels and not locks:
         message = f"@{fifo.name} has no DMA channel or lock in the array to re-arm"
-        raise error_at(user, message, note_at(fifo.op, "the FIFO is here"))
+        raise error_at(user, message, fifo.note)
     return located(ObjectFifoRearmBindingOp.make(name, channels, locks), fifo.op)

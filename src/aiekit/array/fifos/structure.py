@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, MemRefType, StringAttr, TensorType
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from aiekit.array.fifos.building import insert_before
 from aiekit.array.fifos.plan import End, Fifo, Pool
 from aiekit.array.fifos.pools import object_bytes
 from aiekit.dialects.aie.device import DeviceOp, TileIndex, TileOp
@@ -13,6 +12,7 @@ from aiekit.dialects.aie.dma import ShimDMAAllocationOp
 from aiekit.dialects.aie.memory import BufferOp, LockOp
 from aiekit.dialects.aie.routing import FlowOp, PacketFlowOp
 from aiekit.dialects.base import int_attr, located
+from aiekit.dialects.construct import insert, insert_before
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import Bundle, Port
 
@@ -32,7 +32,8 @@ def write_pools(device: DeviceOp, pools: list[Pool], tiles: TileIndex) -> dict[s
             ops.append(located(LockOp.make(tiles.get(pool.tile).result, None, value, name), origin))
             values[name] = ops[-1].results[0]
     if ops:
-        device.block.insert_ops_after(ops, next(op for op in reversed(device.block.ops) if isinstance(op, TileOp)))
+        last_tile = next(op for op in reversed(device.block.ops) if isinstance(op, TileOp))
+        insert(ops, device.block, last_tile.next_op)
     return values
 
 
@@ -55,7 +56,7 @@ def move_after_pools(device: DeviceOp, users: Iterable[Operation], values: dict[
             early.append(op)
     for op in early:
         op.detach()
-    device.block.insert_ops_after(early, last.owner)
+    insert(early, device.block, last.owner.next_op)
 
 
 def write_flows(fifo: Fifo, tiles: TileIndex, hardware: Device) -> None:

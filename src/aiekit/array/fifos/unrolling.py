@@ -12,12 +12,13 @@ from xdsl.dialects.builtin import IndexType, IntegerAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from aiekit.array.fifos.accesses import Access, ancestors, is_unsigned, trip_count
-from aiekit.array.fifos.building import Constants, erase, insert_before
 from aiekit.array.fifos.code import Code
+from aiekit.array.fifos.constants import Constants
 from aiekit.array.fifos.counters import Propagation, fold_counters
 from aiekit.array.fifos.plan import End
 from aiekit.dialects.aie.device import CoreOp
-from aiekit.dialects.base import constant_of, int_attr, walk
+from aiekit.dialects.base import constant_of, erase, int_attr, walk
+from aiekit.dialects.construct import clone, insert_before
 from aiekit.dialects.standard.integers import signed, width_of
 
 # How many passes of a loop bring every FIFO back to the buffer that it started on.
@@ -52,11 +53,11 @@ def unroll_core(core: CoreOp, *, default_dynamic: bool, peel: bool) -> None:
         for loop, hint in reversed(hinted):
             if isinstance(hint, IntegerAttr) and hint.value.data > 1:
                 unroller.unroll(loop, hint.value.data)
-        fold_counters(core)
+        unroller.fold()
     peeled: set[Operation] = set()
     while peel and (loops := [loop for loop in _settling_loops(core, peeled) if unroller.peel(loop)]):
         peeled.update(loops)
-        fold_counters(core)
+        unroller.fold()
 
 
 def _settling_loops(core: CoreOp, passed: set[Operation]) -> list[Operation]:
@@ -76,6 +77,7 @@ def _settling_loops(core: CoreOp, passed: set[Operation]) -> list[Operation]:
 class _Unroller:
     def __init__(self, core: CoreOp) -> None:
         self._core = core
+        self._constant = Constants(core)
         self._budget = MOST_ADDED_OPS
 
     def _affords(self, loop: Operation, copies: int) -> bool:
@@ -85,13 +87,14 @@ class _Unroller:
         self._budget -= cost
         return True
 
-    def _code(self, loop: Operation) -> Code:
-        return Code(loop, Constants(self._core.body.blocks[0], self._core))
+    def fold(self) -> None:
+        fold_counters(self._core)
+        self._constant = Constants(self._core)
 
     def peel(self, loop: Operation) -> bool:
         if not self._affords(loop, 1):
             return False
-        code = self._code(loop)
+        code = Code(loop, self._constant)
         start, stop, step, *carried = loop.operands
         carried = _copy_pass(loop, code, start, carried)
         loop.operands = [_nth_counter(loop, code, 1), stop, step, *carried]
@@ -109,7 +112,7 @@ class _Unroller:
             loop, whole + left
         ):
             return
-        code = self._code(loop)
+        code = Code(loop, self._constant)
         carried = list(loop.operands[3:])
         if whole:
             split = _split_point(loop, code, step * factor) if trips is None else _nth_counter(loop, code, trips - left)
@@ -167,5 +170,5 @@ def _copy_pass(loop: Operation, code: Code, counter: SSAValue, carried: list[SSA
     block = loop.regions[0].block
     mapping: dict[SSAValue, SSAValue] = dict(zip(block.args, [counter, *carried], strict=True))
     *body, end = block.ops
-    code.ops += (op.clone(mapping) for op in body)
+    code.ops += (clone(op, mapping) for op in body)
     return [mapping.get(value, value) for value in end.operands]

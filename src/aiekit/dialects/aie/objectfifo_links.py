@@ -84,13 +84,10 @@ class ObjectFifoLinkOp(AieOp):
         if len({fifo.repeats for fifo in outputs}) > 1:
             raise error_at(self, "the FIFOs of a distribute must have the same repeat_count")
         length = (whole.memref if self.is_join else whole.consumer_memref).element_count()
-        parts = self.parts(length)
-        shortest = min(size for _, size in parts)
-        if parts[0][0] < 0 or shortest < 1:
-            raise error_at(self, f"the offsets must rise, and lie within the {length} elements of @{whole.fifo_name}")
+        shortest = min(size for _, size in self.parts(length))
         layout = whole.to_stream if self.is_join else whole.from_stream[whole.consumerTiles.index(tile)]
         furthest = sum((size - 1) * stride for size, stride in layout)
-        if furthest >= shortest:
+        if layout and furthest >= shortest:
             raise error_at(
                 self,
                 f"the layout of @{whole.fifo_name} applies to each part, and reaches element {furthest} "

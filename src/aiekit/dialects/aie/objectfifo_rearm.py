@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Self, cast
 
-from xdsl.dialects.builtin import I32, DenseArrayBase, IndexType, StringAttr, i32
+from xdsl.dialects.builtin import I32, DenseArrayBase, IndexType, StringAttr, SymbolNameConstraint, i32
 from xdsl.ir import SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, opt_prop_def, prop_def, var_operand_def
 
@@ -35,7 +35,7 @@ def _words(values: Sequence[int]) -> DenseArrayBase[I32]:
     parents=("aie.device",),
 )
 class ObjectFifoRearmBindingOp(AieOp):
-    sym_name = prop_def(StringAttr)
+    sym_name = prop_def(SymbolNameConstraint())
     channel_tiles = var_operand_def(IndexType)
     locks = var_operand_def(IndexType)
     channel_dirs = prop_def(DenseArrayBase[I32])

@@ -1,0 +1,121 @@
+"""Makes ops and puts them in blocks by filling in xDSL's objects field by field, several times faster than it does."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+from xdsl.dialects.builtin import UNKNOWN_LOC
+from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue, SSAValues, Use
+from xdsl.irdl import IRDLOperation, OptionalDef
+
+OpT = TypeVar("OpT", bound=Operation)
+
+_new = object.__new__
+_new_tuple = tuple.__new__
+
+
+@cache
+def _default_properties(kind: type[Operation]) -> dict[str, Attribute]:
+    declared = kind.get_irdl_definition().properties if issubclass(kind, IRDLOperation) else {}
+    required = {name: each.default_value for name, each in declared.items() if not isinstance(each, OptionalDef)}
+    return {name: value for name, value in required.items() if value is not None}
+
+
+def _uses(op: Operation, used: Iterable[Any]) -> tuple[Use, ...]:
+    uses = []
+    for index, value in enumerate(used):
+        first = value.first_use
+        value.first_use = use = Use(op, index, None, first)
+        if first is not None:
+            first._prev_use = use
+        uses.append(use)
+    return tuple(uses)
+
+
+def create(
+    kind: type[OpT],
+    *,
+    operands: Sequence[SSAValue] = (),
+    result_types: Sequence[Attribute] = (),
+    properties: Mapping[str, Attribute] = {},
+    attributes: Mapping[str, Attribute] = {},
+    location: Any = None,
+    successors: Sequence[Block] = (),
+    regions: Sequence[Region] = (),
+) -> OpT:
+    """The same op as `kind.create` gives."""
+    op: Any = _new(kind)
+    op.properties = {**_default_properties(kind), **properties}
+    op.attributes = {**attributes}
+    op.location = UNKNOWN_LOC if location is None else location
+    if operands:
+        op._operands = _new_tuple(SSAValues, operands)
+        op._operand_uses = _uses(op, op._operands)
+    if result_types:
+        results = []
+        for index, result_type in enumerate(result_types):
+            result: Any = _new(OpResult)
+            result._type, result.op, result.index, result.first_use, result._name = result_type, op, index, None, None
+            results.append(result)
+        op.results = _new_tuple(SSAValues, results)
+    if successors:
+        op._successors = tuple(successors)
+        op._successor_uses = _uses(op, successors)
+    for region in regions:
+        op.add_region(region)
+    made: OpT = op
+    return made
+
+
+def insert(ops: Iterable[Operation], block: Block, before: Operation | None = None, location: Any = None) -> None:
+    """Put ops that are in no block before one of the block's ops, or at its end; and at a location, if one is given."""
+    previous = block._last_op if before is None else before._prev_op
+    for op in ops:
+        op.parent, op._prev_op, op._next_op = block, previous, before
+        if previous is None:
+            block._first_op = op
+        else:
+            previous._next_op = op
+        if location is not None:
+            op.location = location
+        previous = op
+    if before is None:
+        block._last_op = previous
+    else:
+        before._prev_op = previous
+
+
+def insert_before(ops: Iterable[Operation], anchor: Operation) -> None:
+    assert anchor.parent is not None
+    insert(ops, anchor.parent, anchor)
+
+
+def empty_block() -> Block:
+    block: Block = _new(Block)
+    block._args = ()
+    block._first_op = block._last_op = None
+    return block
+
+
+def clone(op: OpT, mapping: dict[SSAValue, SSAValue]) -> OpT:
+    """A copy that uses the values in `mapping` in place of the originals, and adds its own results to it."""
+    if op._successors or any(region._first_block is not region._last_block for region in op.regions):
+        return op.clone(mapping)
+    regions = []
+    for region in op.regions:
+        regions.append(Region())
+        if (block := region._first_block) is not None:
+            regions[-1].add_block(copy := Block(arg_types=block.arg_types))
+            mapping.update(zip(block.args, copy.args, strict=True))
+            insert([clone(inner, mapping) for inner in block.ops], copy)
+    made = create(
+        type(op),
+        operands=[mapping.get(value, value) for value in op._operands],
+        result_types=[result._type for result in op.results],
+        properties=op.properties,
+        attributes=op.attributes,
+        location=op.location,
+        regions=regions,
+    )
+    mapping.update(zip(op.results, made.results, strict=True))
+    return made
