@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar, cast
 from xdsl.dialects.builtin import I1, I32, I64, IntegerAttr, IntegerType, StringAttr, SymbolRefAttr, i32
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 from xdsl.irdl import IRDLOperation, ParsePropInAttrDict, irdl_op_definition
+from xdsl.traits import IsTerminator
 
 from aiekit.diagnostics import AiekitError, Location, Note
+from aiekit.dialects import construct
 from aiekit.dialects.syntax import compile_syntax
 
 if TYPE_CHECKING:
@@ -76,6 +78,9 @@ class AieOp(IRDLOperation):
     """
 
     SPEC: ClassVar[OpSpec]
+
+    if not TYPE_CHECKING:
+        create = classmethod(construct.create)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -161,6 +166,11 @@ def constant_of(value: SSAValue) -> int | None:
         if isinstance(attribute, IntegerAttr):
             return attribute.value.data
     return None
+
+
+@cache
+def is_terminator(op_class: type[Operation]) -> bool:
+    return op_class.has_trait(IsTerminator, value_if_unregistered=False)
 
 
 def erase(op: Operation) -> None:

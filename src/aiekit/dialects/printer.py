@@ -7,10 +7,9 @@ from typing import Any
 from xdsl.dialects.builtin import ArrayAttr, DenseIntOrFPElementsAttr, IntegerType, MemRefType, UnregisteredOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.printer import Printer
-from xdsl.traits import IsTerminator
 
 from aiekit.dialects import catalog
-from aiekit.dialects.base import AieOp, location_of
+from aiekit.dialects.base import AieOp, is_terminator, location_of
 from aiekit.dialects.naming import name_values
 from aiekit.dialects.standard import SYNTAX
 
@@ -155,7 +154,7 @@ class _ModulePrinter(Printer):
             last = block.last_op
             if last and not last.operands and not last.attributes and not last.successors:
                 hidden = (hides_end and len(blocks) == 1) or not print_block_terminators
-                ops = ops[:-1] if hidden and last.has_trait(IsTerminator, value_if_unregistered=False) else ops
+                ops = ops[:-1] if hidden and is_terminator(type(last)) else ops
             self._indent += 1
             line_start = "\n" + "  " * self._indent
             for op in ops:

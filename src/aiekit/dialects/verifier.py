@@ -3,10 +3,10 @@
 from functools import cache
 
 from xdsl.ir import Block, Operation, Region
-from xdsl.traits import IsTerminator, NoTerminator
+from xdsl.traits import NoTerminator
 
 from aiekit.diagnostics import AiekitError, raise_all
-from aiekit.dialects.base import AieOp, error_at
+from aiekit.dialects.base import AieOp, error_at, is_terminator
 from aiekit.dialects.declarations import needs_context, run_verifier
 from aiekit.dialects.dominance import check_dominance
 from aiekit.dialects.scope import Scope
@@ -22,11 +22,6 @@ def verify(module: Operation, *, sequences: bool = True) -> None:
     verifier = _Verifier(sequences)
     verifier.visit_regions(module, verifier.enter(module, None))
     raise_all(verifier.errors)
-
-
-@cache
-def _is_terminator(op_class: type[Operation]) -> bool:
-    return op_class.has_trait(IsTerminator, value_if_unregistered=False)
 
 
 @cache
@@ -71,7 +66,7 @@ class _Verifier:
 
     def visit(self, op: Operation, parent: Operation, scope: Scope) -> None:
         kind = type(op)
-        if op.next_op is not None and _is_terminator(kind):
+        if op.next_op is not None and is_terminator(kind):
             raise error_at(op, f"'{op.name}' must be the last operation of its block")
         for region in op.regions:
             _check_terminators(op, region)
@@ -97,6 +92,6 @@ def _check_terminators(op: Operation, region: Region) -> None:
         last = block.last_op
         if last is None:
             raise error_at(op, f"a block of this '{op.name}' is empty: it must end in a terminator such as aie.end")
-        if not _is_terminator(type(last)) and last.name != "builtin.unregistered":
+        if not is_terminator(type(last)) and last.name != "builtin.unregistered":
             raise error_at(last, f"a block of '{op.name}' ends here without a terminator, such as aie.end or a branch")
         block = block.next_block

@@ -8,19 +8,19 @@ from xdsl.context import Context
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue, TypeAttribute
 from xdsl.parser import AttrParser, ParserState
-from xdsl.traits import IsTerminator
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from aiekit.diagnostics import AiekitError, Location, Source
-from aiekit.dialects import catalog
+from aiekit.dialects import catalog, construct
 from aiekit.dialects.base import AieOp, located
 from aiekit.dialects.declarations import check_declaration
 from aiekit.dialects.reader.dense import parse_dense
 from aiekit.dialects.reader.lexer import BLANK, FastLexer
 from aiekit.dialects.reader.tokens import QuickParser
 from aiekit.dialects.standard import SYNTAX
+from aiekit.dialects.standard.forms import terminated
 
 _TYPE = re.compile(r"(?:index|i\d+|b?f16|f32)(?![\w$.])|(?:memref|vector|!aie\.\w+)<(?:[^<>\n#!]|<[^<>\n#!]*+>)*+>")
 _LINE_REST = re.compile(rf"([^\n]*[^\n{{])\n{BLANK}")
@@ -120,8 +120,7 @@ class DesignParser(QuickParser):
         op = self.parse_optional_operation()
         if op is not None:
             location = self._location(start)
-            for each in (*self._constants, op):
-                block.add_op(located(each, location))
+            construct.insert((*self._constants, op), block, location=location)
             check_declaration(op)
             if awaited:
                 self._refuse_use_before_definition(op, block)
@@ -162,6 +161,8 @@ class DesignParser(QuickParser):
                 return found
         if self.allow_unregistered and not is_custom:
             return builtin.UnregisteredOp.with_name(name)
+        if name.startswith("aievec"):
+            self.raise_error(f"'{name}' is not supported: use the vector dialect, or an external kernel", span)
         from difflib import get_close_matches
 
         close = get_close_matches(name, catalog.known_op_names(), 1, 0.85)
@@ -175,7 +176,7 @@ class DesignParser(QuickParser):
         self.parse_optional_location()
         if isinstance(op, AieOp) and op.SPEC.implicit_end:
             for region in op.regions:
-                _close(region)
+                terminated(region, cast(type[Operation], catalog.op_named("aie.end")))
         return op
 
     def _parse_generic(self, op_class: type[Operation]) -> Operation:
@@ -234,11 +235,3 @@ class DesignParser(QuickParser):
 
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
         return parse_dense(self, type) or super().parse_dense_int_or_fp_elements_attr(type)
-
-
-def _close(region: Region) -> None:
-    if region.first_block is None:
-        region.add_block(Block())
-    block = cast(Block, region.last_block)
-    if block.last_op is None or not block.last_op.has_trait(IsTerminator):
-        block.add_op(cast(type[Operation], catalog.op_named("aie.end")).create())

@@ -1,12 +1,14 @@
 """Custom forms that several standard ops share."""
 
-from typing import Any
+from typing import Any, cast
 
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Block, Operation, Region
 from xdsl.irdl import IRDLOperation
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
+from aiekit.dialects import construct
+from aiekit.dialects.base import is_terminator
 from aiekit.dialects.standard import Syntax
 
 
@@ -14,7 +16,7 @@ def create(op_class: type[IRDLOperation], dictionary: dict[str, Attribute], **pa
     """An op whose attribute dictionary may hold properties too."""
     declared = op_class.get_irdl_definition().properties
     properties = {name: dictionary.pop(name) for name in list(dictionary) if name in declared}
-    return op_class.create(properties=properties, attributes=dictionary, **parts)
+    return construct.create(op_class, properties=properties, attributes=dictionary, **parts)
 
 
 def conversion(op_class: type[IRDLOperation], separator: str = "to") -> Syntax:
@@ -36,3 +38,20 @@ def conversion(op_class: type[IRDLOperation], separator: str = "to") -> Syntax:
         printer.print_list((*op.operand_types, *op.result_types), printer.print_attribute, f" {separator} ")
 
     return Syntax(parse, print_op)
+
+
+def parse_result_types(parser: Parser) -> list[Attribute]:
+    if not parser.parse_optional_punctuation("->"):
+        return []
+    listed = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_type)
+    return [parser.parse_type()] if listed is None else [*listed]
+
+
+def terminated(region: Region, terminator: type[Operation]) -> Region:
+    """The region, with the terminator that its text may leave out."""
+    if region.last_block is None:
+        region.add_block(Block())
+    block = cast(Block, region.last_block)
+    if block.last_op is None or not is_terminator(type(block.last_op)):
+        block.add_op(construct.create(terminator))
+    return region

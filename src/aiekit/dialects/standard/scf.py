@@ -4,22 +4,16 @@ from typing import Any
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import IndexType, IntegerType, i1
-from xdsl.ir import Attribute, Block, Operation, Region
+from xdsl.ir import Operation, Region
 from xdsl.parser import Parser, UnresolvedOperand
-from xdsl.traits import IsTerminator
 
+from aiekit.dialects import construct
 from aiekit.dialects.base import error_at
 from aiekit.dialects.scope import Scope
 from aiekit.dialects.standard import OWN_DECLARATIONS, RULES, SYNTAX, Syntax
+from aiekit.dialects.standard.forms import parse_result_types, terminated
 
 _INDEX = IndexType()
-
-
-def _result_types(parser: Parser) -> list[Attribute]:
-    if not parser.parse_optional_punctuation("->"):
-        return []
-    listed = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_type)
-    return [parser.parse_type()] if listed is None else [*listed]
 
 
 def _assignments(parser: Parser) -> list[tuple[Parser.UnresolvedArgument, UnresolvedOperand]]:
@@ -32,12 +26,7 @@ def _assignments(parser: Parser) -> list[tuple[Parser.UnresolvedArgument, Unreso
 
 
 def _yielding(region: Region) -> Region:
-    if region.last_block is None:
-        region.add_block(Block())
-    block: Any = region.last_block
-    if block.last_op is None or not block.last_op.has_trait(IsTerminator, value_if_unregistered=False):
-        block.add_op(scf.YieldOp.create())
-    return region
+    return terminated(region, scf.YieldOp)
 
 
 def _parse_for(parser: Parser) -> Operation:
@@ -47,7 +36,7 @@ def _parse_for(parser: Parser) -> Operation:
         parser.parse_characters(separator)
         bounds.append(parser.parse_unresolved_operand())
     carried = _assignments(parser) if parser.parse_optional_keyword("iter_args") else []
-    types = _result_types(parser)
+    types = parse_result_types(parser)
     counter_type = parser.parse_type() if parser.parse_optional_punctuation(":") else _INDEX
     operands = parser.resolve_operands(bounds + [value for _, value in carried], [counter_type] * 3 + types, parser.pos)
     arguments = [
@@ -55,18 +44,22 @@ def _parse_for(parser: Parser) -> Operation:
         *(argument.resolve(kind) for (argument, _), kind in zip(carried, types)),
     ]
     body = _yielding(parser.parse_region(arguments))
-    return scf.ForOp.create(
-        operands=operands, result_types=types, regions=[body], attributes=parser.parse_optional_attr_dict()
+    return construct.create(
+        scf.ForOp, operands=operands, result_types=types, regions=[body], attributes=parser.parse_optional_attr_dict()
     )
 
 
 def _parse_if(parser: Parser) -> Operation:
     condition = parser.parse_operand(i1)
-    types = _result_types(parser)
+    types = parse_result_types(parser)
     regions = [_yielding(parser.parse_region())]
     regions.append(_yielding(parser.parse_region()) if parser.parse_optional_keyword("else") else Region())
-    return scf.IfOp.create(
-        operands=[condition], result_types=types, regions=regions, attributes=parser.parse_optional_attr_dict()
+    return construct.create(
+        scf.IfOp,
+        operands=[condition],
+        result_types=types,
+        regions=regions,
+        attributes=parser.parse_optional_attr_dict(),
     )
 
 
