@@ -1,7 +1,7 @@
 """The assembler: CERT assembly to a plain ELF, or a JSON description of kernels to a full one."""
 
 from aiekit.cert import isa
-from aiekit.cert.encoding import Options, encode
+from aiekit.cert.encoding import PLAIN_ABI, Options, encode
 from aiekit.cert.parser import Parser
 from aiekit.cert.program import Assembly, symbolic_instructions
 from aiekit.cert.targets import ANY_SYSTEM, Target
@@ -11,7 +11,6 @@ from aiekit.formats.elf_kernels import custom_sections, instance_patches, kernel
 from aiekit.formats.elf_patches import PacketPatches
 from aiekit.formats.json_input import Finder, Json
 
-PLAIN_ABI = Abi(ANY_SYSTEM, 0x02)
 _FULL_ABI = Abi(ANY_SYSTEM, 0x03)
 _MERGED_VERSION = 0x21
 _NO_PATCHES = PacketPatches()

@@ -7,10 +7,12 @@ from aiekit.cert import isa
 from aiekit.cert.dump import Dump
 from aiekit.cert.layout import Load, lay_out
 from aiekit.cert.program import ALIGN, Assembly, Block, Controller, Descriptor, Instruction, Job, Symbol
-from aiekit.cert.targets import Target
+from aiekit.cert.targets import ANY_SYSTEM, Target
 from aiekit.diagnostics import AiekitError
-from aiekit.formats.elf import MOST_SECTIONS, Payload, Relocation
+from aiekit.formats.elf import MOST_SECTIONS, Abi, Payload, Relocation
 from aiekit.formats.elf_patches import SCALAR
+
+PLAIN_ABI = Abi(ANY_SYSTEM, 0x02)
 
 _HEADER = isa.PAGE_HEADER.size
 

@@ -118,3 +118,13 @@ PUSHES = (UC_DMA_WRITE_DES, UC_DMA_WRITE_DES_SYNC)
 WHOLE_PAGE = (LOAD_PDI, PREEMPT)
 # The bits of WRITE_32_D's first operand, as the firmware reads them.
 ADDRESS_IN_REGISTER, VALUE_IN_REGISTER = 1, 2
+# For the instructions that use registers: which operands are read, and which written. WRITE_32_D's bits decide its own.
+REGISTER_OPERANDS: dict[Opcode, tuple[tuple[int, ...], tuple[int, ...]]] = {
+    UC_DMA_WRITE_DES: ((), (0,)),
+    WAIT_UC_DMA: ((0,), ()),
+    READ_32: ((), (0,)),
+    READ_32_D: ((0,), (1,)),
+    MOV: ((), (0,)),
+    ADD: ((0,), (0,)),
+    WRITE_32_D: ((), ()),
+}

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from aiekit.cert import isa
 from aiekit.cert.isa import Opcode
 from aiekit.cert.operands import OperandReader
-from aiekit.cert.program import Assembly, Block, Controller, Listing
+from aiekit.cert.program import TOP_FILE, Assembly, Block, Controller, Listing
 from aiekit.cert.scopes import ScopeBuilder
 from aiekit.cert.targets import Target
 from aiekit.diagnostics import AiekitError, Location, Source, warn
@@ -20,8 +20,6 @@ MOST_INCLUDES = 100_000
 MOST_INCLUDED_BYTES = 1 << 29
 MOST_PAD_BYTES = 1 << 28
 LARGEST_CONTROLLER = 255
-# What `.dump` calls the file that the assembler was given.
-TOP_FILE = "default"
 DEFAULT_PARTITION = (4, 0)
 
 _STATEMENT = re.compile(r"([.\w]+)(?:[ \t]+(.+))?|(\w+):", re.ASCII)

@@ -15,6 +15,9 @@ from aiekit.cert import isa
 from aiekit.cert.isa import Opcode
 from aiekit.diagnostics import Where
 
+# What a listing calls the file that the assembler was given.
+TOP_FILE = "default"
+
 
 class Spelled(int):
     """A number that prints as it was written."""
@@ -114,6 +117,16 @@ class Instruction:
         return f"{self.opcode}{self.operands}"
 
 
+def registers_used(instruction: Instruction) -> tuple[Sequence[int], Sequence[int]]:
+    """The registers that an instruction reads, and those that it writes."""
+    opcode, operands = instruction.opcode, instruction.operands
+    if opcode is isa.WRITE_32_D:
+        flags = (isa.ADDRESS_IN_REGISTER, isa.VALUE_IN_REGISTER)
+        return [register for flag, register in zip(flags, operands[1:]) if operands[0] & flag], ()
+    read, written = isa.REGISTER_OPERANDS[opcode]
+    return [operands[index] for index in read], [operands[index] for index in written]
+
+
 # `.align` inside a job. Its operands are the alignment, and the bytes that the page is charged for it.
 ALIGN = Opcode(isa.FILLER[0], ".align")
 ALIGN.size, ALIGN.template = 0, "  .align {}"
@@ -167,7 +180,7 @@ class Names:
     """Hands out labels that the assembler can tell apart: it knows letters, digits and `_`, and ignores case."""
 
     def __init__(self) -> None:
-        self.taken = {"default", "cert"}
+        self.taken = {TOP_FILE, "cert"}
         self.counts: dict[str, int] = {}
 
     def like(self, wanted: str) -> str:
