@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from xdsl.dialects import arith, memref
+from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
     BytesAttr,
     DenseIntOrFPElementsAttr,
@@ -25,6 +25,7 @@ from aiekit.commands import Command
 from aiekit.diagnostics import Location, warn
 from aiekit.dialects.aiex import npu
 from aiekit.dialects.aiex.fields import check_range, unsigned_attr
+from aiekit.dialects.aiex.words import with_words, word_op
 from aiekit.dialects.base import AieOp, constant_of, error_at, int_attr, located, location_of, note_at
 from aiekit.dialects.scope import Scope, symbol_name
 from aiekit.hardware.kinds import Tile
@@ -126,7 +127,8 @@ def _address_patch(op: npu.NpuAddressPatchOp, scope: Scope, read: Reading) -> Co
 
 def _load(op: NpuLoadPdiOp, scope: Scope, read: Reading) -> Command:
     number, size = op.integer("id") & WORD, op.integer("size") & WORD
-    return commands.LoadPdi(number, op.text("device_ref"), size, op.integer("address"), location_of(op))
+    mode = op.optional_integer("expand_mode")
+    return commands.LoadPdi(number, op.text("device_ref"), size, op.integer("address"), location_of(op), mode)
 
 
 def _update(op: AieOp, scope: Scope, read: Reading) -> Command:
@@ -148,7 +150,9 @@ READERS: dict[str, Callable[[Any, Scope, Reading], Command]] = {
         op.integer("size"), op.integer("usage_type"), location_of(op)
     ),
     "aiex.npu.update_from_scratchpad": _update,
-    "aiex.control_packet": lambda op, *_: op.command(),
+    "aiex.control_packet": lambda op, *_: commands.ControlPacket(
+        op.integer("address"), op.payload, *map(op.integer, ("opcode", "stream_id", "length")), location_of(op)
+    ),
 }
 
 
@@ -164,7 +168,7 @@ def commands_of(block: Block, scope: Scope) -> list[Command]:
     for op in block.ops:
         if command := command_of(op, scope):
             found.append(command)
-        elif not isinstance(op, arith.ConstantOp | memref.GetGlobalOp) and not op.has_trait(NoMemoryEffect):
+        elif op.name not in ("arith.constant", "memref.get_global", "aie.end") and not op.has_trait(NoMemoryEffect):
             raise error_at(
                 op, f"'{op.name}' is not a command of the controller: lower it first, or use 'aiekit compile'"
             )
@@ -197,9 +201,12 @@ class Payloads:
             number = name.removeprefix(prefix)
             if name.startswith(prefix) and number.isascii() and number.isdecimal() and len(number) < 20:
                 self.count = max(self.count, int(number) + 1)
-            if share and isinstance(op, memref.GlobalOp) and isinstance(data, DenseIntOrFPElementsAttr):
-                if op.type == _payload_types(len(data))[0]:
-                    self.names.setdefault(data.data.data, SymbolRefAttr(name))
+            if (
+                share
+                and isinstance(data, DenseIntOrFPElementsAttr)
+                and op.properties.get("type") == _payload_types(len(data))[0]
+            ):
+                self.names.setdefault(data.data.data, SymbolRefAttr(name))
 
     def get(self, data: bytes, origin: Location | None = None) -> Operation:
         """A `memref.get_global` of the data."""
@@ -224,22 +231,6 @@ class Payloads:
         return memref.GetGlobalOp.create(result_types=[shaped], properties={"name": name})
 
 
-def word_op(value: int, width: int = 32) -> Operation:
-    attribute = int_attr(value, width)
-    return arith.ConstantOp.create(result_types=[attribute.type], properties={"value": attribute})
-
-
-def with_words(op_class: type[AieOp], *words: int | SSAValue, **properties: Attribute) -> list[Operation]:
-    """An op whose operands are these words, after an `arith.constant` for each that is a number."""
-    made: list[Operation] = []
-    operands = []
-    for word in words:
-        if isinstance(word, int):
-            made.append(word_op(word))
-        operands.append(made[-1].results[0] if isinstance(word, int) else word)
-    return [*made, op_class.create(operands=operands, properties=properties)]
-
-
 def _block_write_ops(
     command: commands.BlockWrite, payloads: Payloads | None, origin: Location | None
 ) -> list[Operation]:
@@ -261,6 +252,8 @@ def _attribute_op(command: Command) -> Operation:
             properties = {"id": int_attr(number), "size": int_attr(size), "address": unsigned_attr(address, 64)}
             if device is not None:
                 properties["device_ref"] = SymbolRefAttr(device)
+            if command.expand_mode is not None:
+                properties["expand_mode"] = int_attr(command.expand_mode)
             return loading.NpuLoadPdiOp.create(properties=properties)
         case commands.Preempt(level):
             return npu.NpuPreemptOp.create(properties={"level": unsigned_attr(level, 8)})
@@ -272,7 +265,7 @@ def _attribute_op(command: Command) -> Operation:
     from aiekit.dialects.aiex.control_packet import NpuControlPacketOp
 
     assert isinstance(command, commands.ControlPacket)
-    return NpuControlPacketOp.make(command)
+    return NpuControlPacketOp.make(command.address, command.data, command.opcode, command.stream_id, command.length)
 
 
 def command_ops(command: Command, payloads: Payloads | None = None) -> list[Operation]:

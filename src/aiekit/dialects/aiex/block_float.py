@@ -24,3 +24,7 @@ class BlockFloatType(ParametrizedAttribute, FixedBitwidthType):
     @property
     def bitwidth(self) -> int:
         return _BITS[self.block_type.data]
+
+    @property
+    def compile_time_size(self) -> int:
+        return self.size

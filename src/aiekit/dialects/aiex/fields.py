@@ -27,6 +27,9 @@ UI32: AttrConstraint[Any] = IntegerAttr.constr(_UNSIGNED[32])
 UI64: AttrConstraint[Any] = IntegerAttr.constr(_UNSIGNED[64])
 
 FALSE = int_attr(0, 1)
+PADDING = tuple(f"d{dimension}_zero_{side}" for side in ("before", "after") for dimension in range(3))
+# Lets the network on chip merge narrow reads and writes.
+DEFAULT_AXCACHE = 2
 
 
 @lru_cache(maxsize=1 << 16)
@@ -55,7 +58,7 @@ def take_literals(op: Operation, parser: Parser, names: Sequence[str]) -> list[S
     """Constants in place of the attributes that older syntax had where there are operands now."""
     constants = []
     for name in names:
-        literal = op.properties.pop(name, None) or op.attributes.pop(name, None)
+        literal = op.properties.pop(name, op.attributes.pop(name, None))
         if not isinstance(literal, IntegerAttr):
             parser.raise_error(f"'{op.name}' needs operands, or an integer attribute '{name}'")
         constants.append(constant_operand(parser, int_attr(_word(parser, literal.value.data))))

@@ -29,7 +29,8 @@ class UseTokenOp(AieOp):
 @define_op(
     "aiex.memcpy",
     "$tokenName `(` $acqValue `,` $relValue `)` `(` $srcTile `:` `<` $srcBuf `,` $srcOffset `,` $srcLen `>` `,`"
-    " $dstTile `:` `<` $dstBuf `,` $dstOffset `,` $dstLen `>` `)` attr-dict `:` `(` type($srcBuf) `,` type($dstBuf) `)`",
+    " $dstTile `:` `<` $dstBuf `,` $dstOffset `,` $dstLen `>` `)`"
+    " attr-dict `:` `(` type($srcBuf) `,` type($dstBuf) `)`",
 )
 class MemcpyOp(AieOp):
     tokenName = prop_def(FlatSymbolRefAttrConstr)

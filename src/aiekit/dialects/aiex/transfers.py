@@ -45,7 +45,6 @@ if TYPE_CHECKING:
     from aiekit.dialects.scope import Scope
 
 Number = int | SSAValue
-PADDING = tuple(f"d{dimension}_zero_{side}" for side in ("before", "after") for dimension in range(3))
 _LISTS = ("static_offsets", "static_sizes", "static_strides")
 _SEGMENTS = "operandSegmentSizes"
 _ZERO = int_attr(0, 64)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 from xdsl.irdl import opt_prop_def, prop_def
 
 from aiekit.diagnostics import warn
-from aiekit.dialects.aiex.fields import burst_code, check_range, parse_dictionary
+from aiekit.dialects.aiex.fields import DEFAULT_AXCACHE, PADDING, burst_code, check_range, parse_dictionary
 from aiekit.dialects.base import AieOp, I32Attr, define_op, error_at, int_attr, location_of
 from aiekit.hardware.descriptors import Descriptor, encode_descriptor
 from aiekit.hardware.devices import Device
@@ -18,13 +18,9 @@ if TYPE_CHECKING:
 
     from aiekit.dialects.scope import Scope
 
-# Lets the network on chip merge narrow reads and writes.
-DEFAULT_AXCACHE = 2
-
-_PADDING = tuple(f"d{dimension}_zero_{side}" for side in ("before", "after") for dimension in range(3))
 _SAME_NAME = (
     *("buffer_length", "enable_packet", "packet_id", "packet_type", "iteration_current", "next_bd", "use_next_bd"),
-    *("valid_bd", "lock_rel_id", "lock_acq_enable", "lock_acq_id", *_PADDING),
+    *("valid_bd", "lock_rel_id", "lock_acq_enable", "lock_acq_id", *PADDING),
 )
 # The op's name for each part of a descriptor. The op holds a part less its default.
 _PARTS = {
@@ -70,7 +66,7 @@ class NpuWriteBdOp(_Fields):  # type: ignore[misc,valid-type]
 
     def upgrade(self, parser: Parser) -> None:
         """Padding and the third size came later than the op."""
-        for name in (*_PADDING, "d2_size"):
+        for name in (*PADDING, "d2_size"):
             self.properties.setdefault(name, int_attr(0))
 
     @property

@@ -1,0 +1,111 @@
+"""What a sequence knows of the tasks that it has pushed, and the races that follow from what it does not.
+
+A channel runs its tasks in order, and a wait takes the oldest token, so it proves that task and those before it done.
+A wait on another channel may prove more, through the cores: an output cannot end before its input. The warnings here
+are given only where no such wait came between.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import TYPE_CHECKING
+
+from aiekit.diagnostics import Note, Where, warn
+
+if TYPE_CHECKING:
+    from aiekit.control.sequence.channels import Channel
+
+_PUSHED_HERE = "the transfer is started here"
+
+
+class Queue:
+    """One channel's tasks, numbered from 1 in the order pushed."""
+
+    __slots__ = ("assumed", "channel", "element_bits", "last", "moved", "proven", "pushed", "tokens", "waits")
+
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self.pushed = 0
+        self.proven = 0  # the last task that a token or a poll shows to be done
+        self.assumed = 0  # the last that the sequence treats as done, by freeing it or reusing its descriptor
+        self.tokens: deque[int] = deque()
+        self.waits = 0
+        # Of the transfers whose size is known:
+        self.last: Push | None = None
+        self.moved: float = 0
+        self.element_bits = 8
+
+
+# A task's queue, its number there, how many waits on other channels came before it, and where it was pushed.
+Push = tuple[Queue, int, int, Where]
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.queues: dict[int, Queue] = {}
+        self.waits = 0
+
+    def queue(self, channel: Channel) -> Queue:
+        queue = self.queues.get(channel.queue_address)
+        if queue is None:
+            queue = self.queues[channel.queue_address] = Queue(channel)
+        return queue
+
+    def push(self, queue: Queue, token: bool, location: Where) -> Push:
+        queue.pushed += 1
+        if token:
+            queue.tokens.append(queue.pushed)
+        return queue, queue.pushed, self.waits - queue.waits, location
+
+    def wait(self, queue: Queue) -> bool:
+        """Take a token. Whether there was one."""
+        self.waits += 1
+        queue.waits += 1
+        if not queue.tokens:
+            return False
+        queue.proven = max(queue.proven, queue.tokens.popleft())
+        return True
+
+    def may_be_running(self, push: Push) -> bool:
+        queue, number, other_waits, _ = push
+        return number > queue.proven and other_waits == self.waits - queue.waits
+
+    def rewrite(self, push: Push, descriptor: int, location: Where) -> None:
+        """The descriptor that a task ran is written again."""
+        queue, number, _, pushed_at = push
+        if number > queue.assumed:
+            queue.assumed = number
+        if self.may_be_running(push):
+            message = (
+                f"descriptor {descriptor} of tile {queue.channel.tile} is rewritten while it may be in use:"
+                f" no wait so far covers its transfer on {queue.channel.label}"
+            )
+            warn(message, location, [Note(_PUSHED_HERE, pushed_at)])
+
+    def close(self, how: str) -> None:
+        """The sequence ends, or resets the array."""
+        for queue in self.queues.values():
+            self._check_outstanding(queue, how)
+            _check_whole_objects(queue)
+        self.queues.clear()
+
+    def _check_outstanding(self, queue: Queue, how: str) -> None:
+        channel, last = queue.channel, queue.last
+        if last is None or not channel.is_shim or channel.direction or last[1] <= queue.proven:
+            return
+        if self.may_be_running(last) or (queue.tokens and last[1] > queue.assumed):
+            unread = f" (tokens not waited for: {len(queue.tokens)})" if queue.tokens else ""
+            warn(f"{how} with this transfer from {channel.label} to the host outstanding{unread}", last[3])
+
+
+def _check_whole_objects(queue: Queue) -> None:
+    size, bits = queue.channel.object_bytes, queue.element_bits
+    if queue.last is None or not size or not queue.moved % size > 0:
+        return
+    unit, scale = ("elements", bits // 8) if bits % 8 == 0 and size % (bits // 8) == 0 else ("bytes", 1)
+    outcome = "never handed on" if queue.channel.direction else "left half read"
+    message = (
+        f"the sequence moves {int(queue.moved) // scale} {unit} through {queue.channel.label}, whose objects hold"
+        f" {size // scale}: it ends inside an object, which is {outcome}"
+    )
+    warn(message, queue.last[3])

@@ -1,0 +1,116 @@
+"""Loops and branches whose bounds and conditions are known while compiling. They leave no trace in the commands."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from xdsl.ir import Block, Operation
+
+from aiekit.control.sequence.calls import MAX_STEPS, too_long
+from aiekit.control.sequence.values import affine_results
+from aiekit.dialects.base import error_at
+
+if TYPE_CHECKING:
+    from aiekit.control.sequence.interpreter import Run
+
+
+def _meanings(run: Run, op: Operation | None) -> list[Any]:
+    return [] if op is None else [run.values.of(operand) for operand in op.operands]
+
+
+def _enter(run: Run, block: Block | None, arguments: Sequence[Any] = ()) -> list[Any]:
+    """Run a block, and give what it yields."""
+    if block is None:
+        return []
+    run.values.bind(block.args, arguments)
+    run.execute(block)
+    return _meanings(run, block.last_op)
+
+
+def trips(op: Operation, start: int, stop: int, step: int) -> range:
+    if step < 1:
+        raise error_at(op, f"a loop's step must be positive, not {step}")
+    if (stop - start) // step > MAX_STEPS:
+        raise too_long(op)
+    return range(start, stop, step)
+
+
+def _loop(run: Run, op: Operation, counters: range, carried: list[Any]) -> None:
+    before = run.steps
+    for done, counter in enumerate(counters, 1):
+        carried = _enter(run, op.regions[0].first_block, [counter, *carried])
+        spent = run.steps - before
+        # Once there is a fair sample, a loop that is far too long is refused without being run to the limit.
+        if spent > MAX_STEPS // 32 and done > 2 and spent // done * len(counters) > 4 * MAX_STEPS:
+            raise too_long(op)
+    run.values.bind(op.results, carried)
+
+
+def _for(run: Run, op: Operation) -> None:
+    start, stop, step = (run.values.number(operand, op) for operand in op.operands[:3])
+    _loop(run, op, trips(op, start, stop, step), _meanings(run, op)[3:])
+
+
+def _affine_for(run: Run, op: Any) -> None:
+    lower, upper = (
+        [run.values.number(value, op) for value in part] for part in (op.lowerBoundOperands, op.upperBoundOperands)
+    )
+    start, stop = max(affine_results(op, "lowerBoundMap", lower)), min(affine_results(op, "upperBoundMap", upper))
+    _loop(run, op, trips(op, start, stop, op.step.value.data), [run.values.of(value) for value in op.inits])
+
+
+def _while(run: Run, op: Operation) -> None:
+    test, body = (region.blocks[0] for region in op.regions)
+    carried = _meanings(run, op)
+    while True:
+        _, *carried = _enter(run, test, carried)
+        assert test.last_op is not None
+        if not run.values.number(test.last_op.operands[0], op):
+            break
+        carried = _enter(run, body, carried)
+    run.values.bind(op.results, carried)
+
+
+def _if(run: Run, op: Operation) -> None:
+    taken = op.regions[0 if run.values.number(op.operands[0], op) else 1]
+    run.values.bind(op.results, _enter(run, taken.first_block))
+
+
+def _affine_if(run: Run, op: Any) -> None:
+    numbers, condition = [run.values.number(operand, op) for operand in op.operands], op.condition.data
+    dimensions, symbols = numbers[: condition.num_dims], numbers[condition.num_dims :]
+    sides = [
+        (each.kind.name, each.lhs.eval(dimensions, symbols) - each.rhs.eval(dimensions, symbols))
+        for each in condition.constraints
+    ]
+    holds = all({"ge": excess >= 0, "le": excess <= 0, "eq": excess == 0}[kind] for kind, excess in sides)
+    run.values.bind(op.results, _enter(run, op.regions[0 if holds else 1].first_block))
+
+
+def _switch(run: Run, op: Any) -> None:
+    number, cases = run.values.number(op.operands[0], op), list(op.cases.get_values())
+    taken = op.regions[cases.index(number) + 1 if number in cases else 0]
+    run.values.bind(op.results, _enter(run, taken.first_block))
+
+
+def _region(run: Run, op: Operation) -> None:
+    run.values.bind(op.results, _enter(run, op.regions[0].first_block))
+
+
+def _assert(run: Run, op: Operation) -> None:
+    if not run.values.number(op.operands[0], op):
+        raise error_at(op, f"this assertion fails: {op.properties.get('msg') or op.attributes.get('msg')}")
+
+
+HANDLERS = {
+    "scf.for": _for,
+    "affine.for": _affine_for,
+    "scf.while": _while,
+    "scf.if": _if,
+    "affine.if": _affine_if,
+    "scf.index_switch": _switch,
+    "scf.execute_region": _region,
+    "cf.assert": _assert,
+}
+TERMINATORS = ("scf.yield", "affine.yield", "scf.condition")

@@ -1,0 +1,122 @@
+"""The commands of one run of a sequence, and the state of the DMAs that they leave behind."""
+
+from __future__ import annotations
+
+from aiekit.commands import BlockWrite, Command, CreateScratchpad, LoadPdi, MaskPoll, MaskWrite, Sync, Write
+from aiekit.control.checks.ledger import Ledger, Push, Queue
+from aiekit.control.sequence.channels import QUEUE_DEPTH, Channel, Site
+from aiekit.control.sequence.ids import Pool, Pools
+from aiekit.diagnostics import AiekitError, Note, Where
+from aiekit.hardware.access_patterns import MOST_RUNS
+
+UNKNOWN_SIZE = float("nan")
+
+
+class Stream:
+    def __init__(self) -> None:
+        self.commands: list[Command] = []
+        self.ledger = Ledger()
+        self.pools = Pools(self.ledger)
+        self.epoch = 0
+        # A load that the next one replaces, if they are equal and nothing comes between.
+        self.last_load: LoadPdi | None = None
+        self._scratchpad: CreateScratchpad | None = None
+        self._scratchpad_comes_first = False
+
+    def write_descriptor(self, channel: Channel, pool: Pool, number: int, bits: int, location: Where) -> None:
+        if (push := pool.pushes[number]) is not None:
+            self.ledger.rewrite(push, number, location)
+            pool.pushes[number] = None
+        address = channel.first_descriptor + number * channel.descriptor_step
+        self.commands.append(BlockWrite(address, bits.to_bytes(channel.descriptor_bytes, "little"), location))
+
+    def push(self, channel: Channel, head: int, runs: int, token: bool, location: Where) -> Push:
+        """Start a task, once its channel has room for it. More runs than one push can ask for take several."""
+        while runs > MOST_RUNS:
+            self.push(channel, head, MOST_RUNS, False, location)
+            runs -= MOST_RUNS
+        queue, commands = self.ledger.queue(channel), self.commands
+        oldest = queue.pushed - QUEUE_DEPTH
+        if oldest >= queue.assumed and oldest >= queue.proven:
+            commands.append(channel.wait_for_room(location))
+            # The channel may hold a task that has left its queue.
+            queue.proven = oldest
+        if token:
+            commands += channel.token_route(location)
+        commands.append(channel.push(head, runs - 1, token, location))
+        return self.ledger.push(queue, token, location)
+
+    def record(self, channel: Channel, push: Push, moved: float, element_bits: int) -> None:
+        """The bytes that a transfer moves, for the checks at the end."""
+        queue = push[0]
+        queue.channel, queue.last, queue.element_bits = channel, push, element_bits
+        queue.moved += moved
+
+    def wait(self, channel: Channel, location: Where) -> bool:
+        """Whether a token is known to come."""
+        self.commands.append(channel.wait(location))
+        return self.ledger.wait(self.ledger.queue(channel))
+
+    def load(self, command: LoadPdi) -> None:
+        if self.commands and self.commands[-1] is self.last_load and self.last_load == command:
+            self.commands.pop()
+        self.commands.append(command)
+        self.last_load = command
+        self.ledger.close("the array is reset")
+        self.epoch += 1
+        for pool in self.pools.values():
+            pool.pushes = [None] * len(pool.pushes)
+
+    def create_scratchpad(self, command: CreateScratchpad, *, first: bool) -> None:
+        """A run has one scratchpad, which the sequences that it calls share."""
+        existing = self._scratchpad
+        if existing is None:
+            self._scratchpad = command
+            self.commands.append(command)
+        elif existing != command:
+            message = f"this scratchpad has {command.size} bytes, but the run already has one of {existing.size}"
+            raise AiekitError(message, command.location, [Note("that one is created here", existing.location)])
+        self._scratchpad_comes_first |= first
+
+    def add(self, command: Command, site: Site) -> None:
+        """A command that the sequence spells out. It goes as it is, but the ledger follows what it does."""
+        self.commands.append(command)
+        ledger = self.ledger
+        if isinstance(command, Write | MaskWrite):
+            channel = site.channel_with_register(command.address)
+            if channel is None:
+                return
+            if command.address == channel.queue_address:
+                queue = ledger.queue(channel)
+                push = ledger.push(queue, bool(command.value & channel.token_bit), command.location)
+                queue.moved = UNKNOWN_SIZE
+                if (head := channel.queue.fields["Start_BD_ID"].read(command.value)) in channel.ids:
+                    self.pools.of(channel).lend(head, push)
+            elif command.value & channel.reset_bit:
+                self._forget(ledger.queue(channel))
+        elif isinstance(command, MaskPoll):
+            ledger.waits += 1
+        elif isinstance(command, Sync):
+            ledger.waits += command.columns * command.rows != 1
+            for queue in ledger.queues.values():
+                (column, row), channel = queue.channel.tile, queue.channel
+                if (
+                    (channel.direction, channel.index) == (command.direction, command.channel)
+                    and 0 <= column - command.column < command.columns
+                    and 0 <= row - command.row < command.rows
+                ):
+                    ledger.wait(queue)
+                    if command.columns * command.rows == 1:
+                        return
+            ledger.waits += 1
+
+    def _forget(self, queue: Queue) -> None:
+        queue.proven = queue.pushed
+        queue.tokens.clear()
+
+    def finish(self) -> list[Command]:
+        self.ledger.close("the sequence ends")
+        if self._scratchpad_comes_first and self._scratchpad is not None:
+            self.commands.remove(self._scratchpad)
+            self.commands.insert(0, self._scratchpad)
+        return self.commands

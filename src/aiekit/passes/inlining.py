@@ -1,0 +1,171 @@
+"""Flattens sequences that configure devices and run their sequences.
+
+A callee's ops refer to its own device's tiles, locks, buffers and symbols, so the caller's device gets a copy of each,
+once.
+"""
+
+from __future__ import annotations
+
+from itertools import chain, count
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.ir import Operation, SSAValue
+
+from aiekit.control.sequence.calls import Sites
+from aiekit.control.sequence.channels import Site
+from aiekit.control.sequence.values import Values
+from aiekit.dialects.aie.device import DeviceOp, TileOp
+from aiekit.dialects.aie.sequence import RuntimeSequenceOp
+from aiekit.dialects.aiex.loading import ConfigureOp, NpuLoadPdiOp, RunOp
+from aiekit.dialects.aiex.npu import NpuAddressPatchOp
+from aiekit.dialects.base import AieOp, error_at, located, note_at, ops_of, walk
+from aiekit.dialects.scope import symbol_name
+from aiekit.passes.opt import canonicalize
+from aiekit.passes.sequences import copy, point_patch, replace
+
+# Each op that inlining makes takes about a kilobyte. `compile` makes none.
+MAX_INLINED_OPS = 1_000_000
+
+_PORTABLE = (
+    *("aie.tile", "aie.lock", "aie.buffer", "aie.shim_dma_allocation", "aie.objectfifo_rearm_binding"),
+    *("aie.bd_chain", "memref.global", "arith.constant"),
+)
+# These name ops of the module, which every device sees.
+_MODULE_REFERENCES = ("device_ref", "offset_parameter")
+
+
+class _Imports:
+    """What one device has been given of other devices."""
+
+    def __init__(self, site: Site) -> None:
+        self.device = site.device
+        self.names = set(site.scope.symbols)
+        self.tiles = {op.tile: op for op in reversed(ops_of(site.device.block, TileOp))}
+        self.copies: dict[Operation, Operation] = {}
+        self.gathered: dict[Operation, None] = {}
+
+    def adopt(self, op: Operation, source: Site) -> None:
+        """Point a copy of one of `source`'s ops, and the ops in it, at this device's things."""
+        for each in (op, *walk(op)):
+            for number, value in enumerate(each.operands):
+                owner = value.owner
+                if isinstance(owner, Operation) and owner.parent is source.device.block:
+                    each.operands[number] = self._copy_of(owner, source, each).results[0]
+            for name, reference in each.properties.items():
+                if isinstance(reference, SymbolRefAttr) and name not in _MODULE_REFERENCES:
+                    target = source.scope.symbols.get(reference.root_reference.data)
+                    if target is None:
+                        raise error_at(each, f"@{source.device.sym_name} has no {reference}")
+                    each.properties[name] = SymbolRefAttr(symbol_name(self._copy_of(target, source, each)) or "")
+
+    def _copy_of(self, op: Operation, source: Site, user: Operation) -> Operation:
+        if op not in self.copies:
+            if op.name not in _PORTABLE:
+                message = f"another device cannot run this, as it uses an {op.name}: lower the array first"
+                raise error_at(user, message, note_at(op, "it uses this"))
+            if isinstance(op, TileOp) and op.tile in self.tiles:
+                self.copies[op] = self._shared_tile(op)
+            else:
+                self.copies[op] = copied = copy(op, {})
+                self.adopt(copied, source)
+                self._add(copied)
+        return self.copies[op]
+
+    def _shared_tile(self, op: TileOp) -> TileOp:
+        own = self.tiles[op.tile]
+        for name, value in op.attributes.items():
+            if own.attributes.setdefault(name, value) != value:
+                message = f"tile {op.tile} has another '{name}' in the device that runs this one's sequence"
+                raise error_at(op, message, note_at(own, "that tile is here"))
+        if own not in self.gathered:
+            own.detach()
+            self._insert(own)
+        return own
+
+    def _add(self, op: Operation) -> None:
+        wanted = symbol_name(op)
+        if wanted is not None:
+            name = next(n for n in chain([wanted], (f"{wanted}_{n}" for n in count())) if n not in self.names)
+            self.names.add(name)
+            op.properties["sym_name"] = StringAttr(name)
+        if isinstance(op, TileOp):
+            self.tiles[op.tile] = op
+        self._insert(op)
+
+    def _insert(self, op: Operation) -> None:
+        """Copies gather at the top of the device, each after those that it uses."""
+        block = self.device.block
+        assert block.first_op is not None
+        if not self.gathered:
+            block.insert_op_before(op, block.first_op)
+        else:
+            block.insert_op_after(op, next(reversed(self.gathered)))
+        self.gathered[op] = None
+
+
+class Inliner:
+    def __init__(self, module: ModuleOp) -> None:
+        self.module = module
+        self.sites = Sites(module)
+        self.imports: dict[Site, _Imports] = {}
+        self.flat: set[Operation] = set()
+
+    def flatten_all(self) -> None:
+        devices = ops_of(self.module.body.block, DeviceOp)
+        sequences = [sequence for device in devices for sequence in ops_of(device.block, RuntimeSequenceOp)]
+        for sequence in sequences:
+            if ops_of(sequence.block, ConfigureOp) and self.sites.check_calls(sequence)[0] > MAX_INLINED_OPS:
+                raise error_at(sequence, f"inlining makes more than {MAX_INLINED_OPS:,} operations")
+        for sequence in sequences:
+            self.flatten(sequence)
+
+    def flatten(self, sequence: RuntimeSequenceOp) -> None:
+        if sequence in self.flat:
+            return
+        self.flat.add(sequence)
+        configures = ops_of(sequence.block, ConfigureOp)
+        for configure in configures:
+            for call in [op for op in configure.body.ops if isinstance(op, RunOp)] if configure.body.blocks else ():
+                self._inline(call, sequence)
+            load = NpuLoadPdiOp.make(configure.text("symbol") or "")
+            if configure.expand_mode is not None:
+                load.properties["expand_mode"] = configure.expand_mode
+            moved = [block.detach_op(op) for block in configure.body.blocks for op in list(block.ops)]
+            sequence.block.insert_ops_before([located(load, configure), *moved], configure)
+            replace(configure, [])
+        if configures:
+            _keep_one_scratchpad(sequence)
+            canonicalize.run(sequence)
+
+    def _inline(self, call: RunOp, caller: RuntimeSequenceOp) -> None:
+        site = self.sites.of(caller.parent_op())
+        callee = self.sites.callee(call, site)
+        self.flatten(callee)
+        source, values = self.sites.of(callee.parent_op()), Values()
+        mapping: dict[SSAValue, SSAValue] = dict(zip(callee.block.args, call.operands))
+        copies = [copy(op, mapping) for op in callee.block.ops if op.name != "aie.end"]
+        assert call.parent is not None
+        call.parent.insert_ops_before(copies, call)
+        if source is not site and site not in self.imports:
+            self.imports[site] = _Imports(site)
+        for op in copies:
+            if source is not site:
+                self.imports[site].adopt(op, source)
+            for patch in (op, *walk(op)):
+                if isinstance(patch, NpuAddressPatchOp) and 0 <= patch.integer("arg_idx", -1) < len(call.operands):
+                    point_patch(patch, values.view(call.operands[patch.integer("arg_idx")], patch), values)
+            if op.name == "aiex.npu.create_scratchpad" and caller.block.first_op is not None:
+                op.detach()
+                caller.block.insert_op_before(op, caller.block.first_op)
+        replace(call, [])
+
+
+def _keep_one_scratchpad(sequence: RuntimeSequenceOp) -> None:
+    first, *others = [op for op in ops_of(sequence.block, AieOp) if op.name == "aiex.npu.create_scratchpad"] or [
+        sequence
+    ]
+    for op in others:
+        if op.integer("size") != first.integer("size"):
+            message = f"this scratchpad has {op.integer('size')} bytes, but the run has one of {first.integer('size')}"
+            raise error_at(op, message, note_at(first, "that one is created here"))
+        replace(op, [])
