@@ -1,4 +1,5 @@
 import struct
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -56,7 +57,7 @@ def history(commands):
 
 
 def edges(words, bit):
-    return sum((before ^ after) >> bit & 1 for before, after in zip(words, words[1:]))
+    return sum((before ^ after) >> bit & 1 for before, after in pairwise(words))
 
 
 registers, nibbles = st.sampled_from(list(RESET_VALUES)), st.integers(0, 15)

@@ -12,9 +12,11 @@ from support import cli, error_of
 from aiekit import commands as c
 from aiekit.cli.disasm import disassemble
 from aiekit.diagnostics import AiekitError, ByteLocation
-from aiekit.formats import cdo, control_packets, hex_text, transaction
+from aiekit.formats import cdo, control_packets, hex_text, pdi, transaction, xclbin
 from aiekit.formats.control_packets import Controller
 from aiekit.formats.core_elf import read_program
+from aiekit.formats.elf_transaction import Stream, TransactionKernel, transaction_full_elf
+from aiekit.formats.xclbin_partition import Image, Partition
 from aiekit.hardware.devices import DEVICES, device_named
 from aiekit.hardware.kinds import Tile
 
@@ -132,6 +134,7 @@ PACKET = control_packets.encode([c.ControlPacket(0x14000, bytes(8))], NPU2, {}).
         (changed(STREAM, 36, 0), 16, "size as 0 bytes"),
         (changed(STREAM, 52, 200), 40, "size as 200 bytes"),
         (changed(STREAM, 40, 0x55), 40, "unknown opcode 0x55"),
+        (core_elf((0, b"code")), 18, "a core's program"),
         (changed(CDO, 16, 0), 16, "checksum"),
         (changed(CDO, 26, 9), 24, "past the end"),
         (changed(CDO, 24, 0x55), 24, "unknown CDO command"),
@@ -207,3 +210,29 @@ def test_a_transaction_cuts_no_value_to_fit(command, words):
 def test_a_packet_that_the_hardware_cannot_carry_is_refused(packet):
     with pytest.raises(AiekitError):
         control_packets.encode([packet], NPU2, {})
+
+
+@given(st.lists(st.lists(register_commands, max_size=6), max_size=3))
+def test_joined_cdos_do_what_the_files_do(files):
+    def plain(command):
+        one_word = isinstance(command, c.BlockWrite) and len(command.data) == 4
+        return c.Write(command.address, int.from_bytes(command.data, "little")) if one_word else command
+
+    assert cdo.decode(cdo.join(map(cdo.encode, files))) == [plain(command) for file in files for command in file]
+
+
+def test_disassembly_opens_every_stream_of_a_container(tmp_path):
+    image, hardware = pdi.encode([CDO]), device_named("npu1_2col")
+    run = transaction.encode([c.LoadPdi(1), c.Write(8, 9)], hardware)
+    kernel = TransactionKernel("_Z4mainPc", {"first run": Stream(run, PACKET)}, {1: image})
+    (tmp_path / "all.mlir").write_text(disassemble(transaction_full_elf([kernel]), "aie.elf", NPU2))
+    for name, translation, data in (
+        ("main_first_run_ctrltext", "--aie-npu-to-binary", run),
+        ("main_first_run_ctrldata", "--aie-ctrlpkt-to-bin", PACKET),
+        ("pdi_1", "--aie-npu-to-cdo", CDO),
+    ):
+        assert f"aie.device(npu1_2col) @{name} " in (tmp_path / "all.mlir").read_text()
+        assert cli("translate", translation, f"--aie-device-name={name}", tmp_path / "all.mlir").stdout == data
+    package = xclbin.Xclbin((xclbin.Kernel("add", "one", 0x901, 3),), Partition(2, (0,), (Image(image, (0x901,)),)))
+    text = disassemble(xclbin.encode(package), "final.xclbin", NPU2)
+    assert "add:one (id 0x901, 3 buffers)" in text and "write32(%x4, %x1)" in text

@@ -3,10 +3,12 @@
 The text is written directly, with no IR behind it: that needs no dialects, and leaves room for comments.
 """
 
+import re
 import struct
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from aiekit import commands
 from aiekit.commands import Command, ControlPacket
@@ -19,6 +21,17 @@ from aiekit.hardware.kinds import Tile
 _LISTED_WORDS = 64  # a longer payload is one hexadecimal string
 _DECLARED_ARGUMENTS = 256
 _FUNCTIONS = ("mul", "incr", "decr")
+
+
+class Part(NamedTuple):
+    """One stream of a file."""
+
+    about: str
+    flags: str  # those of the translation that writes it
+    hardware: Device
+    commands: Sequence[Command]
+    controllers: Mapping[Tile, Controller] = {}
+    name: str = "main"
 
 
 def _words(data: bytes, code: str = "I") -> tuple[int, ...]:
@@ -110,27 +123,37 @@ def _global(number: int, data: bytes) -> str:
     return f'memref.global "private" constant @config_blockwrite_data_{number} : memref<{count}xi32> = dense<{value}>'
 
 
-def listing(
-    stream: Sequence[Command],
-    hardware: Device,
-    preface: Iterable[str] = (),
-    controllers: Mapping[Tile, Controller] = {},
-) -> str:
-    """`preface` is the lines of a comment at the top."""
-    sequence = _Sequence(hardware)
-    for command in stream:
+def _device_lines(part: Part, name: str) -> list[str]:
+    sequence = _Sequence(part.hardware)
+    for command in part.commands:
         sequence.add(command)
-    count = max((c.argument + 1 for c in stream if isinstance(c, commands.AddressPatch)), default=0)
+    count = max((c.argument + 1 for c in part.commands if isinstance(c, commands.AddressPatch)), default=0)
     arguments = ", ".join(f"%arg{n}: memref<?xi8>" for n in range(min(count, _DECLARED_ARGUMENTS)))
-    device = [
-        *(_tile(tile, controller) for tile, controller in controllers.items()),
+    body = [
+        *(_tile(tile, controller) for tile, controller in part.controllers.items()),
         *(_global(number, data) for data, number in sequence.payloads.items()),
         f"aie.runtime_sequence({arguments}) {{",
         *(f"  {line}" for line in sequence.lines),
         "}",
     ]
-    lines = [*(f"// {line}" for line in preface), "module {", f"  aie.device({hardware.name}) {{"]
-    return "\n".join([*lines, *(f"    {line}" for line in device), "  }", "}", ""])
+    choice, symbol = ("", "") if name == "main" else (f" --aie-device-name={name}", f" @{name}")
+    return [
+        *(f"// {line}" for line in part.about.splitlines()),
+        f"// To build it again: aiekit translate {part.flags}{choice} FILE",
+        f"aie.device({part.hardware.name}){symbol} {{",
+        *(f"  {line}" for line in body),
+        "}",
+    ]
+
+
+def listing(parts: Sequence[Part]) -> str:
+    """A module with a device for each part."""
+    lines, uses = [], Counter[str]()
+    for part in parts:
+        name = re.sub(r"^(?=\d|$)|\W", "_", part.name, flags=re.ASCII) if len(parts) > 1 else "main"
+        uses[name] += 1
+        lines += _device_lines(part, name if uses[name] == 1 else f"{name}.{uses[name]}")
+    return "\n".join(["module {", *(f"  {line}" for line in lines), "}", ""])
 
 
 def place_packets(

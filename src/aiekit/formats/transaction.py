@@ -176,7 +176,8 @@ def decode(data: bytes, name: str = "<transaction>", folded: bool | None = None)
     bare = next((patch for patch in late if patch.offset < HOST_MEMORY_BASE), None)
     if folded and bare:
         raise AiekitError(f"the offset of argument {bare.argument} lacks the base {HOST_MEMORY_BASE:#x}", bare.location)
-    if folded := bare is None and folded is not False:
+    folded = bare is None and folded is not False
+    if folded:
         for patch in late:
             patch.offset -= HOST_MEMORY_BASE
     return Transaction(hardware, commands, folded)

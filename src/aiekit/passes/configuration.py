@@ -11,7 +11,7 @@ from aiekit.control.npu_ops import Payloads, ops_for
 from aiekit.control.packets.outputs import own_configure
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
-from aiekit.dialects.base import located
+from aiekit.dialects.base import erase, located
 from aiekit.dialects.scope import Scope
 from aiekit.formats.control_packets import split
 
@@ -26,7 +26,7 @@ def legal(commands: Iterable[Command]) -> Iterable[Command]:
 def replace_op(op: Operation, ops: Iterable[Operation]) -> None:
     assert op.parent is not None
     op.parent.insert_ops_before([*ops], op)
-    op.parent.erase_op(op)
+    erase(op)
 
 
 def insert_configuration(device: DeviceOp, commands: Iterable[Command]) -> None:

@@ -44,7 +44,7 @@ def packet_outputs(
     if not overlay_channels(device):
         return PacketOutputs(encode_packets(as_packets(writes, device), device))
     site = own_configure(device)
-    sequence = site and ancestor(site, RuntimeSequenceOp)
+    sequence = None if site is None else ancestor(site, RuntimeSequenceOp)
     if sequence is None:
         return sent_by_dma(blocks_as_packets(writes), device, 0)
     commands = list(evaluate(sequence))
