@@ -10,11 +10,11 @@ from typing import NamedTuple
 from xdsl.ir import Block
 
 from aiekit.array.tiles import by_tile
-from aiekit.diagnostics import Note
+from aiekit.diagnostics import Note, warn
 from aiekit.dialects.aie.device import DeviceOp, EndOp
 from aiekit.dialects.aie.dma import DMAChannel, DMAEngine, DMAOp, NextBDOp, descriptor_in
 from aiekit.dialects.aie.dma_bd import DMABDOp
-from aiekit.dialects.base import error_at, int_attr, note_at, ops_of
+from aiekit.dialects.base import error_at, int_attr, location_of, note_at, ops_of
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import Tile
 
@@ -32,7 +32,8 @@ def _links(engine: DMAEngine) -> Iterator[_Link]:
     channel_of: dict[Block, DMAChannel] = {}
     for channel in engine.channels:
         blocks = channel.blocks
-        channel_of.update(dict.fromkeys(blocks, channel))
+        # Where chains merge, the shared blocks stay with the first channel, unless a later one starts on them.
+        channel_of.update({block: channel for block in blocks if block is blocks[0] or block not in channel_of})
         if isinstance(channel, DMAOp):
             last = blocks[0] if blocks and channel.integer("loop") else None
             for descriptor, following in zip(channel.descriptors, [*blocks[1:], last]):
@@ -50,9 +51,9 @@ def _links_by_tile(device: DeviceOp) -> dict[Tile, list[_Link]]:
 
 def _holders(tile: Tile, links: list[_Link]) -> dict[int, DMABDOp]:
     holders: dict[int, DMABDOp] = {}
-    for descriptor, _, _ in links:
-        number = descriptor.optional_integer("bd_id")
-        if number is not None and holders.setdefault(number, descriptor) is not descriptor:
+    for descriptor in (link.descriptor for link in links if "bd_id" in link.descriptor.properties):
+        number = descriptor.integer("bd_id")
+        if holders.setdefault(number, descriptor) is not descriptor:
             note = note_at(holders[number], "this descriptor has it")
             raise error_at(descriptor, f"descriptor {number} of tile {tile} is already taken", note)
     return holders
@@ -73,10 +74,15 @@ def assign_descriptor_ids(device: DeviceOp) -> None:
 
 def _number(tile: Tile, links: list[_Link], hardware: Device) -> None:
     holders = _holders(tile, links)
+    channels = {link.channel for link in links}
+    ranges = {channel: hardware.channel_descriptors(tile, channel.channel if channel else 0) for channel in channels}
     for descriptor, channel, _ in links:
+        usable = ranges[channel]
         if "bd_id" in descriptor.properties:
+            if channel is not None and descriptor.integer("bd_id") not in usable:
+                message = f"{channel.label} of tile {tile} can run only descriptors {usable[0]} to {usable[-1]}"
+                warn(message, location_of(descriptor))
             continue
-        usable = hardware.channel_descriptors(tile, 0 if channel is None else channel.channel)
         number = next((number for number in usable if number not in holders), None)
         if number is None:
             user = "this DMA" if channel is None else channel.label

@@ -56,8 +56,8 @@ class LoweredArray:
 
         if not self.has_written_cores:
             for device in self._routes:
-                self.fifos[device.sym_name].rewrite_cores(dynamic=self._options.dynamic_fifos)
                 assign_link_files(device)
+                self.fifos[device.sym_name].rewrite_cores(dynamic=self._options.dynamic_fifos)
             self.has_written_cores = True
 
     def write_routes(self) -> None:

@@ -3,9 +3,11 @@
 from typing import TypeVar
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
 
 from aiekit.dialects.aie.device import DeviceOp, TileElement, TileOp
 from aiekit.dialects.base import error_at, located, note_at, ops_of, walk
+from aiekit.dialects.scope import Scope
 from aiekit.hardware.devices import device_named
 from aiekit.hardware.kinds import Tile
 
@@ -19,6 +21,7 @@ def ensure_device(module: ModuleOp) -> None:
         device = located(DeviceOp.make(device_named("xcvc1902")), module)
         device.append(*map(module.body.block.detach_op, ops))
         module.body.block.add_op(device)
+        device.check(Scope(device))
 
 
 def tidy_tiles(device: DeviceOp) -> None:
@@ -46,13 +49,13 @@ def elements_of(device: DeviceOp, kind: type[ElementT]) -> list[ElementT]:
     """The device's buffers or locks in text order. Few designs nest any in a core or DMA, and only those are walked."""
     block = device.block
     users = (use.operation for tile in ops_of(block, TileOp) for use in tile.result.uses)
-    if any(isinstance(user, kind) and user.parent is not block for user in users):
+    if any(user.parent is not block and isinstance(user, kind) for user in users):
         return [op for op in walk(device) if isinstance(op, kind)]
     return ops_of(block, kind)
 
 
 def by_tile(elements: list[ElementT]) -> dict[Tile, list[ElementT]]:
-    grouped: dict[object, list[ElementT]] = {}
+    grouped: dict[SSAValue, list[ElementT]] = {}
     for element in elements:
         grouped.setdefault(element.operands[0], []).append(element)
     found: dict[Tile, list[ElementT]] = {}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from xdsl.dialects.builtin import ArrayAttr, IndexType, StringAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
@@ -184,7 +184,8 @@ class TileOp(TileLike):
 
     @property
     def tile(self) -> Tile:
-        return Tile(self.col.value.data, self.row.value.data)
+        found: dict[str, Any] = self.properties
+        return Tile(found["col"].value.data, found["row"].value.data)
 
     @property
     def position(self) -> Tile:

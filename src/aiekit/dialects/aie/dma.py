@@ -37,7 +37,7 @@ from aiekit.dialects.aie.device import (
 from aiekit.dialects.aie.dma_bd import DMABDOp
 from aiekit.dialects.aie.memory import TRUE
 from aiekit.dialects.aie.memory_rules import ENGINES
-from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, I64Attr, define_op, error_at, int_attr
+from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, I64Attr, define_op, error_at, int_attr, ops_of
 from aiekit.dialects.syntax import parse_keyword, parse_optional_keyword
 from aiekit.hardware.kinds import Direction, Tile, TileKind
 
@@ -63,7 +63,9 @@ class DMAEngine(TileElement):
 
     @property
     def channels(self) -> list[DMAChannel]:
-        return [op for block in self.body.blocks for op in block.ops if isinstance(op, DMAChannel)]
+        blocks = list(self.body.blocks)
+        written = [op for block in blocks[:1] for op in ops_of(block, DMAOp)]
+        return [*written, *(op for op in (block.last_op for block in blocks) if type(op) is DMAStartOp)]
 
     def check(self, scope: Scope) -> None:
         from aiekit.dialects.aie.dma_rules import check_engine
@@ -94,9 +96,11 @@ class ShimDMAOp(DMAEngine):
 
 def descriptor_in(block: Block) -> DMABDOp | None:
     op = block.first_op
-    while op is not None and not isinstance(op, DMABDOp):
+    while op is not None:
+        if type(op) is DMABDOp:
+            return op
         op = op.next_op
-    return op
+    return None
 
 
 class Directed(AieOp):
@@ -137,6 +141,8 @@ class DMAChannel(Directed):
 
     def check(self, scope: Scope) -> None:
         refuse_attributes(self, "out_of_order")
+        if self.integer("repeat_count") < 0:
+            raise error_at(self, "a repeat_count cannot be negative")
 
     @classmethod
     def parse_channel(cls, parser: Parser) -> dict[str, Attribute]:
@@ -211,6 +217,11 @@ class DMAOp(DMAChannel):
 
     def result_name(self) -> str | None:
         return self.text("sym_name")
+
+    def check(self, scope: Scope) -> None:
+        super().check(scope)
+        if self.parent is not None and (self.parent.prev_block or self.parent.next_block):
+            raise error_at(self, "aie.dma cannot share a DMA with aie.dma_start and its blocks")
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

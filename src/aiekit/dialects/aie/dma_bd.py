@@ -62,6 +62,7 @@ Number = int | SSAValue
 _INTEGER = base(IntegerType) | base(IndexType)
 _SEGMENTS = "operandSegmentSizes"
 _PATTERN_PROPERTIES = ("static_offset", "static_len", "static_sizes", "static_strides", _SEGMENTS)
+_UNMATCHED = "the sizes and strides need one operand for each dynamic entry"
 _UNSUPPORTED = (
     *("pad_value", "axcache", "bd_tag", "out_of_order_id", "out_of_order_tag"),
     *("length_parameter", "length_unit", "length_state_table_idx", "length_core_encoded"),
@@ -198,7 +199,7 @@ class DMABDOp(AieOp):
 
     def _merged(self, static: Sequence[Number], values: Sequence[SSAValue]) -> tuple[Number, ...]:
         if static.count(DYNAMIC_INDEX) != len(values):
-            raise error_at(self, "the sizes and strides need one operand for each dynamic entry")
+            raise error_at(self, _UNMATCHED)
         remaining = iter(values)
         return tuple(next(remaining) if number == DYNAMIC_INDEX else number for number in static)
 
@@ -281,7 +282,7 @@ class DMABDOp(AieOp):
                 if name in found and (name != "pad_value" or found.pop(name) != int_attr(0)):
                     parser.raise_error(f"the '{name}' attribute of aie.dma_bd is not supported", parser.pos - 1)
             for name in found.keys() & {"offset", "len"}:
-                self.properties["static_" + name] = found.pop(name)
+                self.properties.setdefault("static_" + name, found.pop(name))
             dimensions = found.get("dimensions")
             if isinstance(dimensions, BDDimLayoutArrayAttr):
                 del found["dimensions"]
@@ -314,6 +315,8 @@ class DMABDOp(AieOp):
 
     def check(self, scope: Scope) -> None:
         _, _, sizes, strides = self.pattern
+        if DYNAMIC_INDEX in (*sizes, *strides):
+            raise error_at(self, _UNMATCHED)
         if len(sizes) != len(strides):
             raise error_at(self, f"there are {len(sizes)} sizes but {len(strides)} strides")
         parent = self.parent_op()

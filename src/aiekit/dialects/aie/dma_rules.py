@@ -75,8 +75,6 @@ def _check_channel(channel: DMAChannel, engine: DMAEngine, limits: TileLimits, h
         if not hardware.has_pad_value:
             raise error_at(channel, f"{hardware.name} pads only with zeros, so pad_value must be 0")
     if isinstance(channel, DMAOp):
-        if engine.body.first_block is not engine.body.last_block or isinstance(engine.body.block.last_op, DMAStartOp):
-            raise error_at(channel, "aie.dma cannot share a DMA with aie.dma_start and its blocks")
         for block in channel.blocks:
             if (len(ops_of(block, DMABDOp)), len(ops_of(block, UseLockOp))) != (1, 2):
                 raise error_at(channel, "each region of aie.dma needs one aie.dma_bd and two aie.use_lock")

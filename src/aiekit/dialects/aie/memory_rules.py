@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 ENGINES = ("aie.mem", "aie.memtile_dma", "aie.shim_dma")
 _TOP_LEVEL = ("aie.device", "builtin.module")
-# Ops that act on the tile that is their first operand.
-_ON_A_TILE = {"aie.core", *ENGINES, "aiex.dma_configure_task", "aiex.dma_start_bd_chain"}
+# Ops that act on one tile, and which of their operands it is.
+_ON_A_TILE = dict.fromkeys(("aie.core", *ENGINES, "aiex.dma_configure_task"), 0) | {"aiex.dma_start_bd_chain": -1}
 # The controller reaches every tile, and a chain gets its tile where it is started.
 _ANYWHERE = ("aie.runtime_sequence", "aie.bd_chain")
 _LOCK_USERS = {"aie.core", "func.func", "aie.bd_chain", "aiex.dma_configure_task", "aiex.dma_configure_task_for"}
@@ -45,8 +45,8 @@ def check_reached(element: TileElement, hardware: Device) -> None:
                 raise error_at(
                     element, f"{element.label} is used outside any tile", note_at(use.operation, "used here")
                 )
-        elif site.name in _ON_A_TILE and site.operands[0].owner is not owner:
-            user = tile_like(site.operands[0], site).position
+        elif site.name in _ON_A_TILE:
+            user = tile_like(site.operands[_ON_A_TILE[site.name]], site).position
             if user is not None and user != owner.tile and not hardware.reaches(user, owner.tile):
                 message = f"{element.label} is on tile {owner.tile}, which tile {user} cannot reach"
                 raise error_at(element, message, note_at(use.operation, f"tile {user} uses it here"))
