@@ -1,0 +1,212 @@
+"""DMA channels: a queue of tasks, each a chain of descriptors that is run one or more times."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from aiekit.commands import Command
+from aiekit.diagnostics import AiekitError, Note, Where
+from aiekit.hardware import registers
+from aiekit.hardware.kinds import Bundle, Direction, Port, Tile
+from aiekit.sim.descriptors import Descriptors, Transfer
+from aiekit.sim.locks import Lock
+from aiekit.sim.patterns import Cursor
+from aiekit.sim.scheduler import Actor, Turns
+from aiekit.sim.streams import Inlet, Outlet
+
+if TYPE_CHECKING:
+    from aiekit.sim.machine import Machine
+
+QUEUE_DEPTH = 4
+
+_UNMODELLED = ("FoT_Mode", "Enable_Out_of_Order", "Decompression_Enable", "Compression_Enable", "Pause_Stream", "Pause_Mem")  # fmt: skip
+# No task that ends runs more descriptors than this: the longest chain on a shim tile, repeated most often.
+_LONGEST_TASK = 16 * 256
+
+
+class Task(NamedTuple):
+    first: int
+    runs: int
+    token: bool
+    push: Command | None  # None if a control packet started it
+
+
+class Channel(Actor):
+    def __init__(
+        self, machine: Machine, tile: Tile, direction: Direction, number: int, descriptors: Descriptors
+    ) -> None:
+        super().__init__(tile, machine.scheduler)
+        self.direction = direction
+        self.number = number
+        self.descriptors = descriptors
+        self.inlet = Inlet(self, Port(Bundle.DMA, number))
+        self.outlet = Outlet(self, Port(Bundle.DMA, number), machine.fabric)
+        self.pad_value = 0
+        self.tasks: deque[Task] = deque()  # the first is running, and the rest are the queue
+        self.last_task: Task | None = None
+        self.transfer: Transfer | None = None
+        self.cursor: Cursor | None = None
+        self.tokens = 0
+        self.lost_tokens = 0
+        self.finished_tasks = 0
+        self.finished_transfers = 0
+        self.finished_words = 0
+        self._machine = machine
+        self._kind = machine.hardware.kind(tile)
+        self._at_host = machine.hardware.is_shim(tile)
+        self._held_in_reset = False
+        self.body = self._run()
+
+    @property
+    def moved_bytes(self) -> int:
+        return 4 * (self.finished_words + (self.cursor.done if self.cursor else 0))
+
+    @property
+    def name(self) -> str:
+        """What the design calls the stream that this channel carries, if anything."""
+        return self._machine.legend.channel(self.tile, self.direction, self.number).name
+
+    def __str__(self) -> str:
+        owner = f"{self.name}'s " if self.name else ""
+        return f"{owner}{self.direction.name} {self.number} on tile {self.tile}"
+
+    def location_of(self, task: Task | None) -> Where:
+        """The line that started a task, or else the one that the channel comes from."""
+        queue = registers.channel_queue(self._kind, self.direction, self.number)
+        address = self._machine.hardware.address(self.tile, queue.offset)
+        pushed = self._machine.origins.locate(task.push, address) if task and task.push else None
+        return pushed or self._machine.legend.channel(self.tile, self.direction, self.number).location
+
+    @property
+    def location(self) -> Where:
+        return self.location_of(self.tasks[0] if self.tasks else self.last_task)
+
+    def error(self, deed: str) -> AiekitError:
+        return AiekitError(f"{self} {deed}", self.location)
+
+    def warn(self, deed: str) -> None:
+        self._machine.warn_once((self.tile, deed), lambda: (f"{self} {deed}", self.location, ()))
+
+    def pending_descriptors(self) -> Iterator[tuple[Task, int]]:
+        """The descriptors that are running or still to run."""
+        for task in self.tasks:
+            under_way = self.transfer if task is self.tasks[0] and task.runs == 1 else None
+            for number in self.descriptors.chain(under_way.number if under_way else task.first):
+                yield task, number
+
+    def used_descriptors(self) -> list[int]:
+        """The descriptors of all that it is to run, or if that is nothing, of what it ran last."""
+        tasks = self.tasks or filter(None, [self.last_task])
+        return [number for task in tasks for number in self.descriptors.chain(task.first)]
+
+    @property
+    def is_endless(self) -> bool:
+        """Whether it runs a chain that loops."""
+        return any(self.descriptors[self.descriptors.chain(task.first)[-1]].use_next_bd for task in self.tasks)
+
+    def push(self, word: int) -> None:
+        fields = registers.channel_queue(self._kind, self.direction, self.number).fields
+        first, repeats = fields["Start_BD_ID"].read(word), fields["Repeat_Count"].read(word)
+        task = Task(first, repeats + 1, bool(fields["Enable_Token_Issue"].read(word)), self._machine.command)
+        if self._held_in_reset:
+            raise AiekitError(f"this task is dropped: {self} is held in reset", self.location_of(task))
+        if len(self.tasks) > QUEUE_DEPTH:
+            raise AiekitError(
+                f"this task is dropped: the queue of {self} overflows, as it already holds {QUEUE_DEPTH} tasks",
+                self.location_of(task),
+                [
+                    Note("the channel is still running the task that starts here", self.location),
+                    Note("await an earlier task, or poll the channel's Task_Queue_Size, before starting another"),
+                ],
+            )
+        if first >= self.descriptors.count:
+            raise AiekitError(f"{self} has no descriptor {first}", self.location_of(task))
+        self.tasks.append(task)
+        self.scheduler.wake(self)
+
+    def control(self, word: int) -> None:
+        fields = registers.channel_control(self._kind, self.direction, self.number).fields
+        for name in _UNMODELLED:
+            if name in fields and word & fields[name].mask:
+                raise AiekitError(f"the simulator does not model {name}, which this sets for {self}")
+        self._held_in_reset = "Reset" in fields and bool(word & fields["Reset"].mask)
+        if self._held_in_reset:
+            self.finished_words = self.moved_bytes // 4
+            self.tasks.clear()
+            self.inlet.abandon()
+            self.outlet.end_packet()
+            self.transfer = self.cursor = None
+            self.body = self._run()
+
+    def status(self) -> int:
+        stalled = bool(self.tasks) and not self.scheduler.can_move(self)
+        on_lock = isinstance(self.awaits, Lock)
+        on_stream = "Stalled_Stream_Backpressure" if self.direction is Direction.MM2S else "Stalled_Stream_Starvation"
+        return registers.channel_status(self._kind, self.direction, self.number).pack(
+            Cur_BD=self.transfer.number if self.transfer else 0,
+            Task_Queue_Size=max(len(self.tasks) - 1, 0),
+            Channel_Running=bool(self.tasks),
+            Status=2 * bool(self.tasks),
+            Stalled_Lock_Acq=stalled and on_lock and not self.cursor,
+            Stalled_Lock_Rel=stalled and on_lock and bool(self.cursor),
+            **{on_stream: stalled and not on_lock},
+        )
+
+    def _run(self) -> Turns:
+        while True:
+            while not self.tasks:
+                self.awaits = None
+                yield
+            task, count = self.tasks[0], 0
+            for _ in range(task.runs):
+                number, more = task.first, 1
+                while more:
+                    self.transfer = transfer = self.descriptors.load(number, self)
+                    yield from self._perform(transfer)
+                    count += 1
+                    if self._at_host and count <= _LONGEST_TASK:
+                        self._machine.host_transfers += 1
+                    number, more = transfer.descriptor.next_bd, transfer.descriptor.use_next_bd
+            self._finish(task)
+
+    def _perform(self, transfer: Transfer) -> Turns:
+        descriptor, timeline = transfer.descriptor, self._machine.timeline
+        if lock := transfer.acquires:
+            while not lock.acquire(descriptor.lock_acq_value):
+                self.wait_for(lock, lock.waiters)
+                yield
+        self.cursor = cursor = self.descriptors.start(transfer, self)
+        began = self.scheduler.turns
+        if not cursor.left:
+            self.scheduler.wake(self)  # a loop of empty descriptors must not keep the turn
+            yield
+        if self.direction is Direction.S2MM:
+            yield from self.inlet.fill(cursor)
+        else:
+            cursor.pad_value = self.pad_value
+            if transfer.header:
+                yield from self.outlet.send(Cursor.over(transfer.header))
+            yield from self.outlet.send(cursor)
+            if not descriptor.tlast_suppress:
+                self.outlet.end_packet()
+        if timeline:
+            track = f"{self.direction.name} {self.number}"
+            timeline.span(self.tile, track, self.name or "transfer", began, {"bytes": 4 * cursor.done})
+        if lock := transfer.releases:
+            while not lock.add(descriptor.lock_rel_value):
+                self.wait_for(lock, lock.waiters)
+                yield
+        self.cursor = None
+        self.finished_words += cursor.done
+        self.finished_transfers += 1
+
+    def _finish(self, task: Task) -> None:
+        self.last_task = self.tasks.popleft()
+        self.transfer = None
+        self.finished_tasks += 1
+        if task.token and (self._at_host or self._machine.routes_tokens(self.tile)):
+            self.tokens += 1
+        elif task.token:
+            self.lost_tokens += 1

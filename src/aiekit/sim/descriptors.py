@@ -1,0 +1,186 @@
+"""A tile's buffer descriptors: the registers, and what a channel makes of them when it loads one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from aiekit.formats.control_packets import with_parity
+from aiekit.hardware import registers
+from aiekit.hardware.descriptors import Descriptor, decode_descriptor
+from aiekit.hardware.devices import NEIGHBOUR_DMA_CHANNELS
+from aiekit.hardware.kinds import Direction, Tile, TileKind
+from aiekit.hardware.register_tables import DESCRIPTOR_STRIDE, DESCRIPTOR_WORDS
+from aiekit.sim.locks import Lock
+from aiekit.sim.memories import HostBuffer
+from aiekit.sim.patterns import Cursor, GuardedCursor, Memory, Pattern, pattern_of
+
+if TYPE_CHECKING:
+    from aiekit.sim.channels import Channel
+    from aiekit.sim.machine import Machine
+
+
+class Bounds(NamedTuple):
+    """The words of a memory that a descriptor may touch, and what messages call them."""
+
+    start: int
+    end: int
+    name: str
+
+
+class Transfer(NamedTuple):
+    """A descriptor with its addresses and lock ids resolved."""
+
+    number: int
+    descriptor: Descriptor
+    memory: Memory
+    base: int
+    pattern: Pattern | None
+    span: int
+    bounds: Bounds
+    acquires: Lock | None
+    releases: Lock | None
+    header: bytes
+
+
+def packet_header(tile: Tile, packet_id: int, packet_type: int = 0) -> bytes:
+    return with_parity(tile.col << 21 | tile.row << 16 | packet_type << 12 | packet_id).to_bytes(4, "little")
+
+
+class Descriptors:
+    def __init__(self, machine: Machine, tile: Tile) -> None:
+        self._machine = machine
+        self._tile = tile
+        self._kind = kind = machine.hardware.kind(tile)
+        self.count = machine.hardware.limits(tile).descriptors
+        self.first = registers.descriptor_offset(kind, 0)
+        self.data = bytearray(self.count * DESCRIPTOR_STRIDE)
+        self._iteration_word = next(4 * n for n, word in enumerate(DESCRIPTOR_WORDS[kind]) if "Iteration_Cur" in word)
+        self._iterations: dict[int, int] = {}  # of those that have run since that word was written
+        self._decoded: dict[int, Descriptor] = {}
+        self._transfers: dict[int, dict[Channel, Transfer]] = {}
+
+    def write(self, start: int, data: bytes) -> Iterator[int]:
+        """Store at a byte offset into the descriptors, and give the number of each just before it changes."""
+        end = start + len(data)
+        for number in range(start // DESCRIPTOR_STRIDE, (end - 1) // DESCRIPTOR_STRIDE + 1):
+            at = number * DESCRIPTOR_STRIDE
+            low, high = max(start, at), min(end, at + DESCRIPTOR_STRIDE)
+            if low <= at + self._iteration_word < high:
+                self._iterations.pop(number, None)
+            if self.data[low:high] != (part := data[low - start : high - start]):
+                yield number
+                self.data[low:high] = part
+                self._decoded.pop(number, None)
+                self._transfers.pop(number, None)
+
+    def __getitem__(self, number: int) -> Descriptor:
+        if number not in self._decoded:
+            words = bytes(self.data[number * DESCRIPTOR_STRIDE :][:DESCRIPTOR_STRIDE])
+            self._decoded[number] = decode_descriptor(self._kind, words)
+        return self._decoded[number]
+
+    def chain(self, number: int) -> list[int]:
+        """The descriptors that run from this one on, each once."""
+        numbers: list[int] = []
+        while number < self.count and number not in numbers:
+            numbers.append(number)
+            if self[number].use_next_bd:
+                number = self[number].next_bd
+        return numbers
+
+    def lock_key(self, lock_id: int) -> tuple[Tile, int]:
+        if self._kind is not TileKind.MemTile:
+            return self._tile, lock_id
+        window, number = divmod(lock_id, self._machine.hardware.limits(self._tile).locks)
+        return Tile(self._tile.col - 1 + window, self._tile.row), number
+
+    def load(self, number: int, channel: Channel) -> Transfer:
+        try:
+            return self._transfers[number][channel]
+        except KeyError:
+            transfer = self._transfers.setdefault(number, {})[channel] = self._resolve(number, channel)
+            return transfer
+
+    def start(self, transfer: Transfer, channel: Channel) -> Cursor:
+        """A cursor for one run of a descriptor, which steps its iteration."""
+        number, descriptor, memory, base, pattern, span, bounds, _, _, _ = transfer
+        if descriptor.iteration_wrap > 1 or descriptor.iteration_current:
+            iteration = self._iterations.get(number, descriptor.iteration_current)
+            self._iterations[number] = (iteration + 1) % descriptor.iteration_wrap
+            base += iteration * descriptor.iteration_stepsize
+        if base + span <= bounds.end:
+            return Cursor(memory, base, descriptor.buffer_length, pattern)
+        if isinstance(memory, HostBuffer) and memory.grows:
+            memory.reach(base + span)
+            return Cursor(memory, base, descriptor.buffer_length, pattern)
+        cursor = GuardedCursor(memory, base, descriptor.buffer_length, pattern)
+        verb = "reads" if channel.direction is Direction.MM2S else "writes"
+        cursor.end = bounds.end
+        cursor.fault = lambda word: channel.error(f"{verb} byte {4 * (word - bounds.start)} of {bounds.name}")
+        return cursor
+
+    def _resolve(self, number: int, channel: Channel) -> Transfer:
+        allowed = self._machine.hardware.channel_descriptors(self._tile, channel.number)
+        if number not in allowed:
+            raise channel.error(f"is to run descriptor {number}, but can only run {allowed[0]} to {allowed[-1]}")
+        descriptor = self[number]
+        if not descriptor.valid_bd:
+            raise channel.error(f"is to run descriptor {number}, which is not marked valid: was it never written?")
+        if descriptor.enable_compression:
+            raise channel.error(f"runs descriptor {number} with compression, which the simulator does not model")
+        sends, shim = channel.direction is Direction.MM2S, self._kind is TileKind.ShimNOCTile
+        memory, base, bounds = self._in_host(descriptor, sends) if shim else self._in_tile(descriptor, channel)
+        pattern = pattern_of(descriptor, padded=sends)
+        return Transfer(
+            number,
+            descriptor,
+            memory,
+            base,
+            pattern,
+            pattern.span if pattern else descriptor.buffer_length,
+            bounds,
+            self._lock(descriptor.lock_acq_id, channel) if descriptor.lock_acq_enable else None,
+            self._lock(descriptor.lock_rel_id, channel) if descriptor.lock_rel_value else None,
+            packet_header(self._tile, descriptor.packet_id, descriptor.packet_type)
+            if descriptor.enable_packet
+            else b"",
+        )
+
+    def _lock(self, lock_id: int, channel: Channel) -> Lock:
+        key = self.lock_key(lock_id)
+        self._check_reach(key[0], channel, f"lock id {lock_id}")
+        return self._machine.locks[key]
+
+    def _check_reach(self, owner: Tile, channel: Channel, what: str) -> None:
+        if owner == self._tile:
+            return
+        if owner.col > self._tile.col + 1:
+            raise channel.error(f"uses {what}, which lies beyond the tile to its east")
+        if channel.number >= NEIGHBOUR_DMA_CHANNELS:
+            reason = f"only channels 0 to {NEIGHBOUR_DMA_CHANNELS - 1} reach a neighbour"
+            raise channel.error(f"uses {what}, which lies in tile {owner}, but {reason}")
+        if owner not in self._machine.hardware:
+            channel.warn(f"uses {what}, which lies in the tile beyond the edge of {self._machine.hardware.name}")
+
+    def _in_host(self, descriptor: Descriptor, sends: bool) -> tuple[Memory, int, Bounds]:
+        buffer, offset = self._machine.host.at(descriptor.base_address)
+        if buffer is None:
+            name = "the host's memory, in no argument: its descriptor needs exactly one address patch"
+            return Cursor.blank(0).memory, descriptor.base_address // 4, Bounds(0, 0, name)
+        if not sends and not buffer.data.flags.writeable:
+            return buffer, offset // 4, Bounds(0, 0, f"argument {buffer.number}, whose array is read-only")
+        size = len(buffer.data)
+        return buffer, offset // 4, Bounds(0, size // 4, f"argument {buffer.number}, which has {size} bytes")
+
+    def _in_tile(self, descriptor: Descriptor, channel: Channel) -> tuple[Memory, int, Bounds]:
+        machine, address = self._machine, descriptor.base_address
+        memory = machine.memories.seen_by_dma(self._tile)
+        owner, offset = machine.memories.owner(self._tile, address)
+        self._check_reach(owner, channel, f"address {address:#x}")
+        bounds = Bounds(0, len(memory.words), f"the memory that it sees, which has {memory.words.nbytes} bytes")
+        if buffer := machine.legend.buffer_at(owner, offset):
+            start = address - offset + buffer.address
+            end = min((start + buffer.size + 3) // 4, bounds.end)
+            bounds = Bounds(start // 4, end, f"buffer {buffer.name}, which has {buffer.size} bytes")
+        return memory, address // 4, bounds

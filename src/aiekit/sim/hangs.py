@@ -1,0 +1,84 @@
+"""Explains a hang by following who waits on whom, from the sequence to a circle or to a part that has nothing to do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from aiekit.diagnostics import Note, Where
+from aiekit.sim.channels import Channel
+from aiekit.sim.cores import Core
+from aiekit.sim.machine import Machine
+from aiekit.sim.obstacles import Obstacle, Obstacles, counted
+from aiekit.sim.results import Deadlock, HangError, Wait
+from aiekit.sim.scheduler import Actor
+
+
+class Stall(NamedTuple):
+    """What a command stream waits for. Without `helpers`, it is not known who could end the wait."""
+
+    who: str
+    reason: str
+    helpers: Sequence[Actor]
+    location: Where
+
+
+class Blocked(NamedTuple):
+    """A command stream that cannot go on until `ready`."""
+
+    ready: Callable[[], bool]
+    stall: Callable[[], Stall]
+
+
+class WaitGraph:
+    """Every actor that some stalls depend on. An actor needs any one of its helpers, so all of them are stuck."""
+
+    def __init__(self, machine: Machine, stalls: Sequence[Stall]) -> None:
+        self._machine = machine
+        self._stalls = stalls
+        self._obstacles: dict[Actor, Obstacle] = {}
+        view, pending = Obstacles(machine), [helper for stall in stalls for helper in stall.helpers]
+        for actor in pending:
+            if actor not in self._obstacles:
+                self._obstacles[actor] = view.of(actor)
+                pending += self._obstacles[actor].helpers
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether the stalls are for good, even though other parts of the array still move."""
+        known = all(stall.helpers for stall in self._stalls)
+        return known and not any(map(self._machine.scheduler.can_move, self._obstacles))
+
+    def _wait(self, actor: Actor) -> Wait:
+        reason, helpers = self._obstacles[actor]
+        kind = "channel" if isinstance(actor, Channel) else "core" if isinstance(actor, Core) else "control port"
+        location = actor.location if isinstance(actor, Channel | Core) else None
+        stream = actor.name if isinstance(actor, Channel) else ""
+        return Wait(str(actor), kind, actor.tile, stream, reason, tuple(map(str, helpers)), location)
+
+    def deadlock(self) -> Deadlock:
+        roots = [Wait(who, "sequence", None, "", why, tuple(map(str, on)), at) for who, why, on, at in self._stalls]
+        waits = {wait.actor: wait for wait in map(self._wait, self._obstacles)}
+        chain = [max(roots, key=lambda root: bool(root.on))]
+        while chain[-1].on:
+            # Of several senders, the one to blame is one that still has work, if there is such a one.
+            following = max((waits[name] for name in chain[-1].on), key=lambda wait: (wait not in chain, bool(wait.on)))
+            if following in chain:
+                return Deadlock(chain, chain[chain.index(following) :], [*roots, *waits.values()])
+            chain.append(following)
+        return Deadlock(chain, [], [*roots, *waits.values()])
+
+    def error(self, headline: str) -> HangError:
+        """`headline` goes before what the sequence waits for."""
+        deadlock = self.deadlock()
+        (first, *rest), cycle = deadlock.chain, deadlock.cycle
+        others = [wait for wait in deadlock.waits if wait.kind == "sequence" and wait is not first]
+        notes = [Note(f"{wait.actor} {wait.reason}", wait.location) for wait in (*others, *rest)]
+        if cycle:
+            circle = "\n  waits on ".join(wait.actor for wait in (*cycle[1:], cycle[0]))
+            notes.append(
+                Note(f"the cause is a cycle of {counted(len(cycle), 'wait')}:\n  {cycle[0].actor}\n  waits on {circle}")
+            )
+        elif rest:
+            notes.append(Note(f"the starved end is {rest[-1].actor}, which {rest[-1].reason}"))
+        return HangError(f"{headline}: {first.actor} {first.reason}", first.location, notes, deadlock)
