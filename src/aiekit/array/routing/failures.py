@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable
 
+from aiekit.array.routing.cuts import MOST_NOTES
 from aiekit.array.routing.grid import CHANNEL_BITS
 from aiekit.array.routing.negotiation import MAX_STEPS, Dispute, Negotiation
 from aiekit.array.routing.search import Route
 from aiekit.diagnostics import AiekitError, Note
 from aiekit.hardware.switches import ARBITERS, MSELS, RULES_PER_PORT, port_count
 
-_MOST_NOTES = 24
-
 
 def flow_notes(routes: Iterable[Route], what: str) -> list[Note]:
-    return [route.stream.flow.note(what) for route in routes][:_MOST_NOTES]
+    return [route.stream.flow.note(what) for route in routes][:MOST_NOTES]
 
 
 def _full_link(negotiation: Negotiation, slave: int) -> tuple[str, list[Note]]:

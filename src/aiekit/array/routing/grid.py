@@ -46,6 +46,7 @@ class Grid:
         self._across = {
             side: (step << PORT_BITS) + (OPPOSITE[side] - side << CHANNEL_BITS) for side, step in self._steps.items()
         }
+        self._distances: dict[int, list[int]] = {}
         self._exits: dict[tuple[TileKind | None, int], list[Exit]] = {}
 
     def number(self, end: End) -> int:
@@ -59,6 +60,13 @@ class Grid:
         """The port at the other end of a link."""
         offset = self._across.get(port_of(number).bundle)
         return None if offset is None else number + offset
+
+    def distances(self, tile: int) -> list[int]:
+        """The fewest hops to a tile from each tile."""
+        if tile not in self._distances:
+            col, row = self.tiles[tile]
+            self._distances[tile] = [abs(other_col - col) + abs(other_row - row) for other_col, other_row in self.tiles]
+        return self._distances[tile]
 
     def joins(self, slave: int, master: int) -> bool:
         kind = self.kinds[slave >> PORT_BITS]

@@ -15,13 +15,15 @@ from aiekit.array.routing.grid import PORT_BITS, grid_of, port_of
 from aiekit.array.routing.search import HOP, Market, Route
 from aiekit.array.routing.settings import End, Switch
 from aiekit.array.routing.streams import Demand
+from aiekit.diagnostics import AiekitError
 from aiekit.hardware.kinds import Port
 from aiekit.hardware.switches import RULES_PER_PORT
 
 # A stage is given up after this many rounds without fewer disputes than before, or this many search steps in all.
-PATIENCE = 12
-LAST_PATIENCE = 80
-MAX_STEPS = 3_000_000
+PATIENCE = 8
+STEPS = 30_000
+LAST_PATIENCE = 250
+MAX_STEPS = 1_500_000
 
 _PRESSURE_GROWTH = 1.15
 _MAX_PRESSURE = 50 * HOP
@@ -57,23 +59,26 @@ class Negotiation:
         others = self.routes[len(urgent) :]
         for stage in (urgent, others):
             for route in stage:
+                if self.market.steps >= MAX_STEPS:
+                    message = f"cannot route {route.stream.flow}: the search stopped at its limit of {MAX_STEPS} steps"
+                    raise AiekitError(message, route.stream.flow.location)
                 self.market.lay(route)
-            disputes = self._rounds(stage, PATIENCE)
+            disputes = self._rounds(stage, PATIENCE, min(self.market.steps + STEPS, MAX_STEPS))
         if disputes:
             self.market.strangers_share = True
-            disputes = self._rounds(others if pinned and others else self.routes, LAST_PATIENCE)
+            disputes = self._rounds(others if pinned and others else self.routes, LAST_PATIENCE, MAX_STEPS)
         return disputes
 
-    def _rounds(self, movable: list[Route], patience: int) -> list[Dispute]:
+    def _rounds(self, movable: list[Route], patience: int, steps: int) -> list[Dispute]:
         market = self.market
         disputes = self._disputes()
         fewest, stale = len(disputes), 0
-        while disputes and stale < patience and market.steps < MAX_STEPS:
+        while disputes and stale < patience and market.steps < steps:
             for slave in (slave for dispute in disputes for slave in dispute.slaves):
                 market.history[slave] = market.history.get(slave, 0) + HOP
             involved = {route for dispute in disputes for route in dispute.routes}
             for route in movable:
-                if route in involved and market.steps < MAX_STEPS:
+                if route in involved and market.steps < steps:
                     market.lift(route)
                     market.lay(route)
             market.pressure = min(int(market.pressure * _PRESSURE_GROWTH), _MAX_PRESSURE)

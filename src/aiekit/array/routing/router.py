@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from aiekit.array.routing.cuts import check_cuts
 from aiekit.array.routing.grid import port_of
 from aiekit.array.routing.negotiation import Negotiation
 from aiekit.array.routing.search import Route
@@ -26,6 +27,7 @@ class Routes(NamedTuple):
 def route(hardware: Device, fixed: Switches, flows: Iterable[Flow], *, pinned: bool = False) -> Routes:
     """Route the flows around the fixed settings. With `pinned`, priority routes stay as they would be alone."""
     demand = Demand(hardware, fixed, flows)
+    check_cuts(hardware, demand.streams)
     negotiation = Negotiation(demand)
     if disputes := negotiation.settle(pinned):
         from aiekit.array.routing.failures import routing_failure

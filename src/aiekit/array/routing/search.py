@@ -67,10 +67,11 @@ class Market:
         route.hops = {}
 
     def lay(self, route: Route) -> None:
+        search = _Search(self, route)
         route.hops[route.source] = ()
         for dest in route.dests:
             master: int | None = dest
-            for slave in self._path(route, dest):
+            for slave in search.path(dest):
                 assert master is not None
                 route.hops[slave] = tuple(sorted((*route.hops.get(slave, ()), master)))
                 master = self.grid.across(slave)
@@ -80,88 +81,113 @@ class Market:
     def groups(self, slave: int) -> dict[Masters, int]:
         """The ids that go to each set of masters from a slave port, those of priority routes first."""
         groups: dict[Masters, int] = {}
-        for route in sorted(self.users[slave], key=lambda route: (not route.stream.priority, route.hops[slave])):
+        packets = (route for route in self.users[slave] if route.ids)
+        for route in sorted(packets, key=lambda route: (not route.stream.priority, route.hops[slave])):
             groups[route.hops[slave]] = groups.get(route.hops[slave], 0) | route.ids
         return groups
+
+    def slots(self, slave: int) -> int:
+        return self.rule_slots.get(slave, RULES_PER_PORT)
 
     def rules_fit(self, slave: int, groups: dict[Masters, int]) -> bool:
         id_sets = tuple(groups.values())
         apart = sum(ids.bit_count() for ids in id_sets) == sum(id_sets).bit_count()
-        return apart and cover(id_sets, self.rule_slots.get(slave, RULES_PER_PORT)) is not None
+        return apart and cover(id_sets, self.slots(slave)) is not None
 
     def clash(self, route: Route, other: Route) -> bool:
         return not route.can_share(other) or not (self.strangers_share or route.is_kin(other))
 
-    def _link_price(self, route: Route, users: list[Route]) -> int:
-        if not route.ids:
-            return self.pressure * (sum(not other.ids for other in users) + any(other.ids for other in users))
-        if any(self.clash(route, other) for other in users):
-            return self.pressure * max(1, sum(not other.ids for other in users))
-        return _WITH_KIN if all(map(route.is_kin, users)) else _WITH_STRANGERS
 
-    def _turn_prices(self, route: Route, slave: int) -> tuple[dict[int | None, int], int]:
-        """What packets pay to take each master that others take from a slave port, and to take any other."""
-        groups = self.groups(slave)
-        taken = route.hops.get(slave, ())
+class _Search:
+    def __init__(self, market: Market, route: Route) -> None:
+        self.market = market
+        self.route = route
+        self.prices: dict[int, int] = {}
 
-        def price(master: int) -> int:
-            masters = tuple(sorted((*taken, master)))
-            return 0 if self.rules_fit(slave, groups | {masters: groups.get(masters, 0) | route.ids}) else self.pressure
-
-        return {master: price(master) for master in {m for masters in groups for m in masters}}, price(_ARRIVED)
-
-    def _path(self, route: Route, dest: int) -> list[int]:
-        """The slave ports from the destination's switch back to the tree."""
-        if self.grid.joins(route.source, dest):
+    def path(self, dest: int) -> list[int]:
+        """The slave ports from the destination's switch back to the tree. A switch that can join the two ends does."""
+        route, grid = self.route, self.market.grid
+        if grid.joins(route.source, dest):
             return [route.source]
-        before = self._explore(route, dest)
+        before = self._explore(dest)
+        self.market.steps += len(before)
         if _ARRIVED not in before:
-            flow = route.stream.dests[self.grid.end(dest)]
+            flow = route.stream.dests[grid.end(dest)]
             raise AiekitError(f"cannot route {flow}: no free chain of links joins the two ports", flow.location)
         path = [before[_ARRIVED]]
         while path[-1] not in route.hops:
             path.append(before[path[-1]])
         return path
 
-    def _explore(self, route: Route, dest: int) -> dict[int, int]:
-        """For each slave port that the search settled, the one before it."""
-        grid, users, history, barred, tree = self.grid, self.users, self.history, self.barred, route.hops
-        tiles, kinds, goal = grid.tiles, grid.kinds, dest >> PORT_BITS
-        goal_col, goal_row = tiles[goal]
-        heap = []
-        for slave in tree:
-            col, row = tiles[slave >> PORT_BITS]
-            left = HOP * (abs(col - goal_col) + abs(row - goal_row))
-            heap.append((left, left, slave, slave))
+    def _link_price(self, link: int) -> int:
+        market, route = self.market, self.route
+        price = HOP + market.history.get(link, 0)
+        if users := market.users.get(link):
+            circuits = sum(not other.ids for other in users)
+            if not route.ids:
+                price += market.pressure * (circuits + (circuits < len(users)))
+            elif any(market.clash(route, other) for other in users):
+                price += market.pressure * max(1, circuits)
+            else:
+                price += _WITH_KIN if all(map(route.is_kin, users)) else _WITH_STRANGERS
+        self.prices[link] = price
+        return price
+
+    def _turn_prices(self, slave: int) -> tuple[dict[int | None, int], int] | None:
+        """What packets pay to take each master that others take from a slave port, and any other; None if nothing."""
+        market, route = self.market, self.route
+        ids = 0
+        for other in market.users.get(slave, ()):
+            ids |= other.ids
+        if not ids or (not ids & route.ids and (ids | route.ids).bit_count() <= market.slots(slave)):
+            return None
+        groups, taken = market.groups(slave), route.hops.get(slave, ())
+
+        def price(master: int) -> int:
+            masters = tuple(sorted((*taken, master)))
+            fits = market.rules_fit(slave, groups | {masters: groups.get(masters, 0) | route.ids})
+            return 0 if fits else market.pressure
+
+        return {master: price(master) for masters in groups for master in masters}, price(_ARRIVED)
+
+    def _explore(self, dest: int) -> dict[int, int]:
+        """For each slave port that the search reached, the one before it."""
+        grid, barred, route, prices = self.market.grid, self.market.barred, self.route, self.prices
+        goal = dest >> PORT_BITS
+        remaining = grid.distances(goal)
+        heap = [(HOP * remaining[slave >> PORT_BITS], 0, slave) for slave in route.hops]  # estimate, -cost, port
         heapify(heap)
+        costs = dict.fromkeys(route.hops, 0)
         before: dict[int, int] = {}
         entered: set[int] = set()  # bundles of a tile: most exits are the same for all of a bundle's channels
-        while heap and _ARRIVED not in before:
-            total, left, slave, previous = heappop(heap)
-            if before.setdefault(slave, previous) != previous or slave == _ARRIVED:
+
+        def offer(link: int, cost: int, slave: int, left: int) -> None:
+            costs[link], before[link] = cost, slave
+            heappush(heap, (cost + left, -cost, link))
+
+        while heap:
+            _, spent, slave = heappop(heap)
+            if slave == _ARRIVED:
+                break
+            spent, tile = -spent, slave >> PORT_BITS
+            if spent > costs[slave]:
                 continue
-            spent, tile = total - left, slave >> PORT_BITS
-            crowded = route.ids and slave in users and any(other.ids for other in users[slave])
-            turns, new_turn = self._turn_prices(route, slave) if crowded else ({}, 0)
-            again = not crowded and slave >> CHANNEL_BITS in entered
-            if not crowded:
+            costs[slave] = 0  # settled
+            turns = self._turn_prices(slave) if route.ids else None
+            again = turns is None and slave >> CHANNEL_BITS in entered
+            if turns is None:
                 entered.add(slave >> CHANNEL_BITS)
             if tile == goal and grid.joins(slave, dest):
-                heappush(heap, (spent + turns.get(dest, new_turn), -1, _ARRIVED, slave))
+                cost = spent + (turns[0].get(dest, turns[1]) if turns else 0)
+                if cost < costs.get(_ARRIVED, cost + 1):
+                    offer(_ARRIVED, cost, slave, -1)
             for step, ports, by_channel in grid.exits(slave):
-                if (again and not by_channel) or kinds[tile + step] is None:
-                    continue
-                col, row = tiles[tile + step]
-                left = HOP * (abs(col - goal_col) + abs(row - goal_row))
-                for port in ports:
-                    link = tile + step << PORT_BITS | port
-                    if link in before or link in barred or link in tree:
-                        continue
-                    total = spent + HOP + left + history.get(link, 0)
-                    if holders := users.get(link):
-                        total += self._link_price(route, holders)
-                    if crowded:
-                        total += turns.get(grid.across(link), new_turn)
-                    heappush(heap, (total, left, link, slave))
-        self.steps += len(before)
+                if (by_channel or not again) and grid.kinds[tile + step] is not None:
+                    for port in ports:
+                        link = tile + step << PORT_BITS | port
+                        cost = spent + (prices.get(link) or self._link_price(link))
+                        if turns:
+                            cost += turns[0].get(grid.across(link), turns[1])
+                        if cost < costs.get(link, cost + 1) and link not in barred:
+                            offer(link, cost, slave, HOP * remaining[tile + step])
         return before

@@ -1,5 +1,7 @@
-"""Tracing. `flows` carries trace packets to the host, `fields` turns a trace into register fields, and `writes` packs those
-into register writes in the runtime sequence.
+"""Tracing.
+
+`flows` and `collection` carry trace packets to the host, `fields` turns a trace into register fields, and `writes`
+packs those into register writes in the runtime sequence.
 """
 
 from aiekit.dialects.aie.device import DeviceOp

@@ -1,4 +1,4 @@
-"""What a runtime sequence does to collect traces: line the timers up, start the shim's DMA, and signal start and stop."""
+"""What a runtime sequence does to collect traces: line timers up, start the shim's DMA, signal start and stop."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
