@@ -14,6 +14,7 @@ from aiekit.diagnostics import AiekitError, Diagnostic, collect_warnings
 
 if TYPE_CHECKING:
     from aiekit.driver.build import Build, compile
+    from aiekit.iron import use_in_iron
     from aiekit.simulation import SimulationError, SimulationResult, simulate
 
 __all__ = [
@@ -25,10 +26,12 @@ __all__ = [
     "collect_warnings",
     "compile",
     "simulate",
+    "use_in_iron",
 ]
+_HOMES = {"Build": "driver.build", "compile": "driver.build", "use_in_iron": "iron"}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'aiekit' has no attribute '{name}'")
-    return getattr(import_module("aiekit.driver.build" if name in ("Build", "compile") else "aiekit.simulation"), name)
+    return getattr(import_module(f"aiekit.{_HOMES.get(name, 'simulation')}"), name)

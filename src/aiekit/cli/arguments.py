@@ -4,7 +4,7 @@ import argparse
 import re
 import sys
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from aiekit.diagnostics import AiekitError, Source
 
@@ -16,8 +16,24 @@ class ArgumentParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise AiekitError(f"{message} (see '{self.prog} --help')")
 
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        return super().parse_known_args([word for given in args for word in self._respelled(given)], namespace)
+
+    def _respelled(self, word: str) -> list[str]:
+        """As in LLVM's tools, one dash does for two, and a switch takes `=true` or `=false`."""
+        flag, equals, value = word.partition("=")
+        if len(flag) > 2 and f"-{flag}" in self._option_string_actions:
+            flag, word = f"-{flag}", f"-{word}"
+        action = self._option_string_actions.get(flag)
+        if action is None or action.nargs != 0 or not equals or value.lower() not in ("true", "1", "false", "0"):
+            return [word]
+        if value.lower() in ("true", "1"):
+            return [flag]
+        opposite = f"--{flag[5:]}" if flag.startswith("--no-") else f"--no-{flag[2:]}"
+        return [opposite] if opposite in action.option_strings else []
+
     def parse_with_open_flags(self, arguments: list[str]) -> tuple[argparse.Namespace, list[tuple[str, str]]]:
-        """The declared options, and each other `--flag=value` in order. As in LLVM's tools, one dash does for two."""
+        """The declared options, and each other `--flag=value` in order."""
         own, others = [], []
         for word in arguments:
             flag, _, value = word.partition("=")

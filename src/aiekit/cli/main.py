@@ -48,12 +48,17 @@ def main(arguments: list[str]) -> int:
     return 0
 
 
-def run() -> None:
+def run_compile() -> None:
+    """The `aiekit-compile` program, for tools that take the path of one program in place of aiecc's."""
+    run("compile")
+
+
+def run(*command: str) -> None:
     """The `aiekit` program."""
     # The IR is millions of objects that all live to the end: neither collecting nor freeing them gains anything.
     gc.disable()
     try:
-        status = main(sys.argv[1:])
+        status = main([*command, *sys.argv[1:]])
         sys.stdout.flush()
     except BrokenPipeError:
         status = 1

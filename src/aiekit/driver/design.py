@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from aiekit.array.pipeline import ArrayOptions, lower_array
@@ -17,8 +15,9 @@ from aiekit.dialects.verifier import verify
 
 if TYPE_CHECKING:
     from aiekit.commands import Command
-    from aiekit.control.configuration import Programs
+    from aiekit.control.packets.outputs import PacketOutputs
     from aiekit.driver.options import Options
+    from aiekit.driver.programs import ProgramSource
 
 T = TypeVar("T")
 
@@ -80,19 +79,28 @@ def _choose(named: dict[str, T], name: str | None, usual: str | None, noun: str,
 class Control:
     """A design's configurations and sequences as commands, given the programs that its cores are to run."""
 
-    def __init__(self, design: Design, programs: Callable[[DeviceOp], Programs]) -> None:
+    def __init__(self, design: Design, programs: ProgramSource) -> None:
         self.design = design
         self.programs = programs
-        self._configurations: dict[DeviceOp, list[Command]] = {}
         self._evaluator = Evaluator(design.module, self.configuration)
+        self._configurations: dict[DeviceOp, list[Command]] = {}
+        self._packets: dict[DeviceOp, PacketOutputs] = {}
+        self._expanded: dict[RuntimeSequenceOp, list[Command]] = {}
 
     def configuration(self, device: DeviceOp) -> list[Command]:
         from aiekit.control.configuration import configure
 
         if device not in self._configurations:
             self.design.array.write_routes()
-            self._configurations[device] = configure(device, self.programs(device))
+            self._configurations[device] = configure(device, self.programs.available(device))
         return self._configurations[device]
+
+    def packets(self, device: DeviceOp) -> PacketOutputs:
+        from aiekit.control.packets.outputs import packet_outputs
+
+        if device not in self._packets:
+            self._packets[device] = packet_outputs(device, self.programs.available(device), self.as_written)
+        return self._packets[device]
 
     def as_written(self, sequence: RuntimeSequenceOp) -> list[Command]:
         """The sequence's commands, with its loads left as loads."""
@@ -100,14 +108,14 @@ class Control:
 
     def sequence(self, sequence: RuntimeSequenceOp) -> list[Command]:
         """The sequence's commands, with its loads as the options ask. Control packets are still among them."""
-        return self.expanded.get(sequence) or self.as_written(sequence)
+        self.expand_loads()
+        return self._expanded.get(sequence) or self.as_written(sequence)
 
-    @cached_property
-    def expanded(self) -> dict[RuntimeSequenceOp, list[Command]]:
-        """Every sequence with its loads expanded, if that was asked for. This adds devices to the module."""
+    def expand_loads(self) -> None:
+        """Expand every sequence's loads, if the options ask for that. This adds devices to the module."""
         options = self.design.options
-        if not options.expand_load_pdis and not options.load_pdi_to_ctrl_pkt:
-            return {}
+        if self._expanded or not (options.expand_load_pdis or options.load_pdi_to_ctrl_pkt):
+            return
         from aiekit.control.reloads import expand_loads
         from aiekit.dialects.aiex.loading import ExpandMode
 
@@ -115,4 +123,4 @@ class Control:
         commands = [self.as_written(op) for op in sequences]
         self.design.array.write_routes()
         mode = ExpandMode.ctrlpkt if options.load_pdi_to_ctrl_pkt else ExpandMode.write32
-        return dict(zip(sequences, expand_loads(self.design.module, commands, self.programs, mode)))
+        self._expanded = dict(zip(sequences, expand_loads(self.design.module, commands, self.programs.available, mode)))
