@@ -6,7 +6,6 @@ what a call and a lock are, and whether the code checks itself.
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from math import prod
@@ -45,7 +44,7 @@ Rule: TypeAlias = Callable[[Any, Operation], Value | View | list[Value | View] |
 _FLOATS = {"f16": ir.HalfType(), "f32": F32, "f64": ir.DoubleType()}
 
 
-class Emitter(ABC):
+class Emitter:
     RULES: ClassVar[Mapping[str, Rule]]
     BF16: ClassVar[Type] = BFloatType()
     # Checked code has no undefined behaviour: it faults, or gives some value, where plain code would be poison.
@@ -246,9 +245,9 @@ class Emitter(ABC):
     def tick(self) -> None:
         """Mark one trip round a loop that may never end."""
 
-    @abstractmethod
     def storage(self, op: Operation, type_: MemRefType[Any], size: int) -> tuple[Value, Value]:
         """The address and room of an `aie.buffer`, `memref.global` or `memref.alloca`."""
+        raise NotImplementedError
 
 
 def _as_typed(view: Value | View, type_: MemRefType[Any]) -> View:

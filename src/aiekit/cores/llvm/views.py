@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import pairwise
 from math import prod
 from typing import Any
 
@@ -109,7 +110,7 @@ def _collapse(e: Emitter, op: Operation) -> View:
     sizes, strides = [], []
     for group in _groups(op):
         moving = [at for at in group if static(view.sizes[at]) != 1] or group
-        for outer, inner in zip(moving, moving[1:]):
+        for outer, inner in pairwise(moving):
             stride, size, step = (
                 static(part) for part in (view.strides[outer], view.sizes[inner], view.strides[inner])
             )

@@ -15,8 +15,9 @@ from xdsl.dialects.builtin import (
     StringAttr,
     VectorType,
 )
+from xdsl.dialects.utils import EnumAttribute
 from xdsl.dialects.vector import CombiningKindAttr, CombiningKindFlag
-from xdsl.ir import Attribute, EnumAttribute
+from xdsl.ir import Attribute
 from xdsl.irdl import (
     AnyAttr,
     VarConstraint,

@@ -1,0 +1,166 @@
+"""What a core asks of the simulator: locks, streams, cascades and kernels."""
+
+import numpy as np
+import pytest
+from core_support import DTYPES, TILE, Rig, cores_of, design
+from support import device_text, error_of, line_with
+
+from aiekit.cores.host import HostCompiler, Stop
+from aiekit.hardware.kinds import LockAction, Tile
+
+WEST = Tile(0, 3)
+LOCKS = "%west = aie.tile(0, 3)\n%theirs = aie.lock(%west, 5)\n%ours = aie.lock(%tile, 15)"
+AMOUNT = "%n = memref.load %a[] : memref<i32>\n"
+
+
+def test_an_acquire_waits_then_takes_and_reports_the_changed_locks():
+    rig = Rig("aie.use_lock(%theirs, AcquireGreaterEqual, 2)\naie.use_lock(%ours, Release, 3)", LOCKS)
+    core = rig.core
+    for held in (0, 1):
+        rig.locks[WEST][5] = held
+        assert (core.step(), core.changed_locks()) == (Stop.LOCK, ())
+    assert (core.awaited_lock, core.lock_request) == ((WEST, 5), (LockAction.AcquireGreaterEqual, 2))
+    assert core.location.line == line_with(rig.text, "AcquireGreaterEqual")
+    rig.locks[WEST][5] = 3
+    assert (core.step(), core.changed_locks()) == (Stop.DONE, ((WEST, 5), (TILE, 15)))
+    assert (rig.locks[WEST][5], rig.locks[TILE][15]) == (1, 3)
+    assert (core.step(), core.changed_locks()) == (Stop.DONE, ())
+    assert rig.program.locks == [(WEST, 5), (TILE, 15)]
+
+
+def test_an_exact_acquire_leaves_the_value():
+    rig = Rig("aie.use_lock(%ours, Acquire, 1)", LOCKS)
+    rig.locks[TILE][15] = 2
+    assert rig.core.step() is Stop.LOCK
+    rig.locks[TILE][15] = 1
+    assert (rig.core.step(), rig.locks[TILE][15]) == (Stop.DONE, 1)
+
+
+@pytest.mark.parametrize("amount", ["0", "%n"])
+def test_acquiring_at_least_nothing_never_waits(amount):
+    rig = Rig(f"{AMOUNT}aie.use_lock(%ours, AcquireGreaterEqual, {amount})", LOCKS, a="i32")
+    rig.locks[TILE][15] = 4
+    assert rig.run(a=0).locks[TILE][15] == 4
+
+
+def test_a_release_past_the_largest_value_stops():
+    rig = Rig("aie.use_lock(%ours, Release, 2)", LOCKS)
+    rig.locks[TILE][15] = 62
+    assert (rig.core.step(), rig.core.awaited_lock, rig.locks[TILE][15]) == (Stop.OVERFLOW, (TILE, 15), 62)
+
+
+def test_locks_can_be_passed_and_numbered():
+    give = "func.func @give(%lock: index) {\naie.use_lock(%lock, Release, 1)\nreturn }"
+    rig = Rig(
+        """func.call @give(%ours) : (index) -> ()
+        %number = memref.load %a[] : memref<index>
+        func.call @give(%number) : (index) -> ()""",
+        f"{LOCKS}\n{give}",
+        a="index",
+    )
+    assert rig.run(a=16 + 7).core.changed_locks() == ((WEST, 7), (TILE, 15))
+    assert "not in its reach" in error_of(rig.run, a=64).message
+
+
+def test_streams_and_cascades_carry_bytes():
+    rig = Rig(
+        """%port = arith.constant 0 : i32
+        %x = aie.get_stream(%port : i32) : f32
+        %wide = aie.get_stream(%port : i32) : i128
+        %twice = arith.addf %x, %x : f32
+        %v = aie.get_cascade() : vector<32xbf16>
+        aie.event(0)
+        aie.put_stream(%port : i32, %twice : f32)
+        aie.put_stream(%port : i32, %wide : i128)
+        aie.put_cascade(%v : vector<32xbf16>)
+        aie.debug(%port : i32)"""
+    )
+    core, words, cascade = rig.core, bytes(range(16)), bytes(range(64, 128))
+    for stop, data in (
+        (Stop.GET_STREAM, np.float32(1.5).tobytes()),
+        (Stop.GET_STREAM, words),
+        (Stop.GET_CASCADE, cascade),
+    ):
+        assert (core.step(), core.transfer_size) == (stop, len(data))
+        core.receive(data)
+    for expected in ((Stop.PUT_STREAM, np.float32(3).tobytes()), (Stop.PUT_STREAM, words), (Stop.PUT_CASCADE, cascade)):
+        assert (core.step(), core.sent()) == expected
+    assert (core.step(), core.debug_value(), core.step()) == (Stop.DEBUG, 0, Stop.DONE)
+
+
+def kernel_rig():
+    signature = "(memref<2x3xbf16>, memref<4xui8>, i8, bf16, i1, vector<2xi16>) -> (i32, bf16)"
+    rig = Rig(
+        f"""%small = arith.constant -3 : i8
+        %half = arith.constant 0.5 : bf16
+        %yes = index.bool.constant true
+        %pair = arith.constant dense<[1, -2]> : vector<2xi16>
+        %i, %f = func.call @scale(%a, %b, %small, %half, %yes, %pair) : {signature}
+        memref.store %i, %out[] : memref<i32>
+        memref.store %f, %a[%c0, %c0] : memref<2x3xbf16>""",
+        f"func.func private @scale{signature}",
+        a="2x3xbf16",
+        b="4xui8",
+        out="i32",
+    )
+    assert rig.core.step() is Stop.KERNEL
+    return rig
+
+
+def test_a_kernel_gets_views_and_numbers_and_gives_results():
+    def scale(a, b, small, half, yes, pair):
+        assert (a.dtype, a.shape, b.dtype) == (DTYPES["bf16"], (2, 3), np.uint8)
+        assert (small, half, yes, pair.tolist()) == (-3, 0.5, 1, [1, -2])
+        a[1] = 7
+        return np.int64(-9), 2.5
+
+    rig = kernel_rig()
+    rig.core.call_kernel(scale)
+    assert rig.core.step() is Stop.DONE
+    assert (rig["a"].tolist(), rig["out"]) == ([[2.5, 0, 0], [7, 7, 7]], -9)
+
+
+@pytest.mark.parametrize("returned", [None, 1, (1, 2, 3), (1.5, 1.0), (2**32, 1.0), (1, None)])
+def test_results_that_do_not_fit_are_an_error(returned):
+    assert "scale must return i32, bf16" in error_of(kernel_rig().core.call_kernel, lambda *_: returned).message
+
+
+def test_a_skipped_kernel_gives_zeros_and_its_stub_is_python():
+    rig = kernel_rig()
+    rig["out"][...] = 5
+    stub, names = rig.core.kernel.stub(), {}
+    rig.core.skip_kernel()
+    assert (rig.core.step(), rig["out"]) == (Stop.DONE, 0)
+    exec(stub, names)
+    assert names["scale"].__code__.co_argcount == 6
+    assert "arg0: bfloat16 array [2, 3]" in stub
+
+
+def test_cores_that_differ_only_in_places_share_code_but_not_tags():
+    body = "".join(
+        f"""%t{n} = aie.tile({n}, 2)
+        %l{n} = aie.lock(%t{n}, {n})
+        %b{n} = aie.buffer(%t{n}) {{address = {1024 * (n + 1)} : i32, sym_name = "b{n}"}} : memref<4xi32>
+        func.func private @k{n}(memref<4xi32>)
+        aie.core(%t{n}) {{
+          aie.use_lock(%l{n}, AcquireGreaterEqual, 1)
+          func.call @k{n}(%b{n}) : (memref<4xi32>) -> ()
+          aie.end
+        }}\n"""
+        for n in range(2)
+    )
+    first, second = map(HostCompiler().program, cores_of(device_text(body)))
+    assert first.text == second.text
+    assert first.tag != second.tag
+    assert (list(second.kernels), second.locks, second.buffers[0].address) == (["k1"], [(Tile(1, 2), 1)], 2048)
+
+    def tag(text):
+        return HostCompiler().program(cores_of(device_text(text))[0]).tag
+
+    assert tag("\n" + body) == first.tag
+    for old, new in (("@k0", "@other"), ("1024", "1088"), ("%t0, 0", "%t0, 9"), ("Equal, 1", "Equal, 2")):
+        assert tag(body.replace(old, new)) != first.tag
+
+
+def test_first_generation_cores_are_refused():
+    assert "AIE2 and later" in error_of(HostCompiler().program, cores_of(design("", device="xcvc1902"))[0]).message
