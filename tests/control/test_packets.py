@@ -187,3 +187,11 @@ def test_the_named_pass_expands_a_load_once_and_needs_the_overlay_for_packets():
     expanded = opt(text, "aie-expand-load-pdi", "aie-expand-load-pdi")
     assert "device_ref = @empty_0, expand_mode = 0" in expanded and expanded.count("maskwrite32") == 1
     assert "@ctrl_pkt_overlay" in error_of(opt, text, "aie-expand-load-pdi=ctrl-pkt=true").message
+
+
+def test_expansion_stops_at_its_limit():
+    body = "%t = aie.tile(0, 1)\n aie.buffer(%t) {address = 0 : i32} : memref<131072xi32> = dense<1>"
+    loads = [LoadPdi(1, "main")] * 2048
+    assert (
+        "1024 MiB" in error_of(expand_loads, read(device_text(body)), [loads], lambda _: {}, ExpandMode.write32).message
+    )

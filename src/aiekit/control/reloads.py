@@ -20,6 +20,9 @@ from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aiex.loading import ExpandMode
 from aiekit.dialects.base import located, ops_of
 
+MOST_EXPANDED_BYTES = 1 << 30
+_BYTES_A_COMMAND = 28
+
 
 class LoadExpander:
     """Expands a module's loads, given in text order, and adds to the module the devices that they then name."""
@@ -30,7 +33,8 @@ class LoadExpander:
         self.default = default
         self.devices = {device.sym_name: device for device in ops_of(self.block, DeviceOp)}
         self.turn = 1
-        self._configurations: dict[tuple[DeviceOp, bool], list[Command]] = {}
+        self.size = 0
+        self._configurations: dict[tuple[DeviceOp, bool], tuple[list[Command], int]] = {}
 
     def expand(self, load: LoadPdi) -> list[Command] | None:
         """The load that resets the array, then the configuration; None for a load that stays as it is."""
@@ -51,8 +55,13 @@ class LoadExpander:
             writes = configure(device, self.programs(device), overlay=not by_packets)
             if by_packets:
                 writes = [*as_packets(writes, device, before=configure(self.devices[OVERLAY_DEVICE]))]
-            self._configurations[device, by_packets] = writes
-        return [reset, *self._configurations[device, by_packets]]
+            size = sum(_BYTES_A_COMMAND + len(getattr(write, "data", b"")) for write in writes)
+            self._configurations[device, by_packets] = writes, size
+        writes, size = self._configurations[device, by_packets]
+        self.size += size
+        if self.size > MOST_EXPANDED_BYTES:
+            raise AiekitError(f"expanding these loads gives more than {MOST_EXPANDED_BYTES >> 20} MiB", load.location)
+        return [reset, *writes]
 
     def _empty(self, like: DeviceOp) -> str:
         name = f"empty_{self.turn}"

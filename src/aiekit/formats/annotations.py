@@ -1,6 +1,7 @@
 """What a command does, in the words of the register reference."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from aiekit.commands import (
     AddressPatch,
@@ -20,29 +21,36 @@ from aiekit.hardware.registers import PROGRAM_MEMORY, PROGRAM_MEMORY_SIZE, Regis
 _ALL = 0xFFFFFFFF
 
 
-def _registers(hardware: Device, tile: Tile) -> Mapping[int, Register]:
-    return registers_by_offset(hardware.architecture, hardware.kind(tile)) if tile in hardware else {}
+@lru_cache(maxsize=1 << 10)
+def _tile(hardware: Device, base: int) -> tuple[str, Mapping[int, Register], dict[str, range]]:
+    """A tile's name, registers and memories."""
+    tile = hardware.split_address(base)[0]
+    if tile not in hardware:
+        return f"tile {tile}, outside {hardware.name},", {}, {}
+    memories = {"data memory": range(hardware.limits(tile).memory_bytes)}
+    if hardware.is_core(tile):
+        memories["program memory"] = range(PROGRAM_MEMORY, PROGRAM_MEMORY + PROGRAM_MEMORY_SIZE)
+    return f"tile {tile}", registers_by_offset(hardware.architecture, hardware.kind(tile)), memories
 
 
 def register_at(hardware: Device, address: int) -> Register | None:
-    tile, offset = hardware.split_address(address)
-    return _registers(hardware, tile).get(offset)
+    offset = address % (1 << hardware.row_shift)
+    return _tile(hardware, address - offset)[1].get(offset)
 
 
 def place(hardware: Device, address: int) -> str:
     """The tile, and the register or memory in it."""
-    tile, offset = hardware.split_address(address)
-    if tile not in hardware:
-        return f"tile {tile}, outside {hardware.name}, offset {offset:#x}"
-    if register := register_at(hardware, address):
-        return f"tile {tile} {register.name}"
-    if offset < hardware.limits(tile).memory_bytes:
-        return f"tile {tile} data memory {offset:#x}"
-    if hardware.is_core(tile) and 0 <= offset - PROGRAM_MEMORY < PROGRAM_MEMORY_SIZE:
-        return f"tile {tile} program memory {offset - PROGRAM_MEMORY:#x}"
-    return f"tile {tile} offset {offset:#x}"
+    offset = address % (1 << hardware.row_shift)
+    name, registers, memories = _tile(hardware, address - offset)
+    if offset in registers:
+        return f"{name} {registers[offset].name}"
+    for memory, extent in memories.items():
+        if offset in extent:
+            return f"{name} {memory} {offset - extent.start:#x}"
+    return f"{name} offset {offset:#x}"
 
 
+@lru_cache(maxsize=1 << 14)
 def _word(hardware: Device, address: int, value: int, mask: int = _ALL) -> str:
     """Of a register with many fields, a plain write shows only those that it sets."""
     register = register_at(hardware, address)

@@ -3,11 +3,13 @@
 The text is written directly, with no IR behind it: that needs no dialects, and leaves room for comments.
 """
 
+import dataclasses
 import re
 import struct
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from aiekit import commands
@@ -20,6 +22,7 @@ from aiekit.hardware.kinds import Tile
 
 _LISTED_WORDS = 64  # a longer payload is one hexadecimal string
 _DECLARED_ARGUMENTS = 256
+_SAMPLED_PACKETS = 500
 _FUNCTIONS = ("mul", "incr", "decr")
 
 
@@ -42,6 +45,7 @@ class _Sequence:
     def __init__(self, hardware: Device) -> None:
         self.hardware = hardware
         self.lines: list[str] = []
+        self.texts: dict[object, list[str]] = {}
         self.constants: set[str] = set()
         self.payloads: dict[bytes, int] = {}
 
@@ -103,13 +107,25 @@ class _Sequence:
                 fields = f"{size_or_data}, opcode = {opcode} : i32, stream_id = {stream_id} : i32"
                 return f"aiex.control_packet {{address = {address:#x} : ui32, {fields}}}"
 
-    def add(self, command: Command) -> None:
+    def text(self, command: Command) -> list[str]:
         if not isinstance(command, commands.LoadPdi) and getattr(command, "address", 0) >> 32:
             raise AiekitError("this operation's address does not fit the array's 32 bits", command.location)
         if isinstance(command, commands.AddressPatch) and command.argument >> 31:
             raise AiekitError(f"there can be no host argument {command.argument}", command.location)
         op, notes = self.op(command), annotate(command, self.hardware)
-        self.lines += [f"{op}  // {notes[0]}" if notes else op, *(f"  // {note}" for note in notes[1:])]
+        return [f"{op}  // {notes[0]}" if notes else op, *(f"  // {note}" for note in notes[1:])]
+
+    def add(self, command: Command) -> None:
+        """Long streams repeat a few commands, so each is put into words once."""
+        key = type(command), _compared_fields(type(command))(command)
+        if key not in self.texts:
+            self.texts[key] = self.text(command)
+        self.lines += self.texts[key]
+
+
+@cache
+def _compared_fields(kind: type[Command]) -> Callable[[Command], object]:
+    return attrgetter(*(field.name for field in dataclasses.fields(kind) if field.compare))
 
 
 def _tile(tile: Tile, controller: Controller) -> str:
@@ -167,7 +183,7 @@ def place_packets(
     for controller, own in received.items():
         if not free:
             raise AiekitError(f"the packets name more controllers than {hardware.name} has tiles", own[0].location)
-        offsets = Counter(packet.address for packet in own)
+        offsets = [packet.address for packet in own[:: 1 + len(own) // _SAMPLED_PACKETS]]
         fits = [
             (hardware.controller_id(Tile(0, row)) == controller.pkt_id, _fit(hardware, Tile(0, row), offsets))
             for row in range(hardware.rows)
@@ -175,10 +191,13 @@ def place_packets(
         scores = [fits[tile.row] for tile in free]
         tiles[controller] = free.pop(scores.index(max(scores)))
     placed: list[Command] = [
-        replace(p, address=hardware.address(tiles[controller], p.address)) for controller, p in packets
+        ControlPacket(
+            hardware.address(tiles[controller], p.address), p.data, p.opcode, p.stream_id, p.length, p.location
+        )
+        for controller, p in packets
     ]
     return placed, {tile: controller for controller, tile in tiles.items()}
 
 
-def _fit(hardware: Device, tile: Tile, offsets: Mapping[int, int]) -> int:
-    return sum(count for offset, count in offsets.items() if register_at(hardware, hardware.address(tile, offset)))
+def _fit(hardware: Device, tile: Tile, offsets: list[int]) -> int:
+    return sum(register_at(hardware, hardware.address(tile, offset)) is not None for offset in offsets)

@@ -97,7 +97,7 @@ def _storage(device: DeviceOp) -> Iterator[Operation]:
     for tile in ops_of(device.block, TileOp):
         for use in tile.result.uses:
             op: Operation | None = use.operation
-            if isinstance(op, LockOp | BufferOp):
+            if type(op) in (LockOp, BufferOp):
                 while op is not None and op.parent is not device.block:
                     op = op.parent_op()
                 holders.add(op)

@@ -5,10 +5,19 @@ from collections.abc import Iterator
 from xdsl.ir import Block
 
 from aiekit.commands import BlockWrite, Command, MaskWrite, Write
-from aiekit.control.configuration.descriptors import descriptor_of
+from aiekit.control.configuration.descriptors import TileDescriptors
 from aiekit.control.resets import channel_pulse
 from aiekit.dialects.aie.device import DeviceOp
-from aiekit.dialects.aie.dma import DMAChannel, DMAEngine, DMAOp, MemOp, MemTileDMAOp, ShimDMAOp, descriptor_in
+from aiekit.dialects.aie.dma import (
+    DMAChannel,
+    DMAEngine,
+    DMAOp,
+    MemOp,
+    MemTileDMAOp,
+    NextBDOp,
+    ShimDMAOp,
+    descriptor_in,
+)
 from aiekit.dialects.aie.dma_bd import DMABDOp
 from aiekit.dialects.base import error_at, location_of, note_at, ops_of
 from aiekit.hardware import registers
@@ -18,8 +27,8 @@ from aiekit.hardware.kinds import Direction, Tile
 
 
 def _engines(device: DeviceOp) -> Iterator[DMAEngine]:
-    for kind in (MemOp, MemTileDMAOp, ShimDMAOp):
-        yield from ops_of(device.block, kind)
+    engines = ops_of(device.block, DMAEngine)
+    return (engine for kind in (MemOp, MemTileDMAOp, ShimDMAOp) for engine in engines if isinstance(engine, kind))
 
 
 def _blocks_and_channels(engine: DMAEngine) -> tuple[list[Block], list[DMAChannel]]:
@@ -32,7 +41,8 @@ def _blocks_and_channels(engine: DMAEngine) -> tuple[list[Block], list[DMAChanne
             if block not in found:
                 found[block] = None
                 pending.append(block)
-    channels = [op for block in found for op in block.ops if isinstance(op, DMAChannel)]
+    starts = (block for block in found if not isinstance(block.last_op, NextBDOp))
+    channels = [op for block in starts for op in ops_of(block, DMAChannel)]
     return [*found, *(block for op in channels if isinstance(op, DMAOp) for block in op.blocks)], channels
 
 
@@ -47,7 +57,7 @@ def _descriptor_id(bd: DMABDOp, hardware: Device, tile: Tile) -> int:
 
 def _start(op: DMAChannel, hardware: Device, tile: Tile) -> Iterator[Command]:
     kind, direction, channel, location = hardware.kind(tile), op.direction, op.channel, location_of(op)
-    head = descriptor_in(op.blocks[0]) if op.blocks else None
+    head = next(map(descriptor_in, op.blocks), None)
     if head is None:
         raise error_at(op, "this channel starts at a block that has no aie.dma_bd")
     if not 0 <= channel < hardware.limits(tile).channels:
@@ -84,13 +94,13 @@ def programs(device: DeviceOp) -> Iterator[Command]:
     owners: dict[tuple[Tile, int], tuple[DMABDOp, bytes]] = {}
     for engine in _engines(device):
         tile = engine.position
-        kind = hardware.kind(tile)
+        kind, descriptors = hardware.kind(tile), TileDescriptors(hardware, tile)
         blocks, channels = _blocks_and_channels(engine)
         for block in blocks:
             if (bd := descriptor_in(block)) is None:
                 continue
             number, location = _descriptor_id(bd, hardware, tile), location_of(bd)
-            words = encode_descriptor(kind, descriptor_of(bd, block, hardware, tile), location)
+            words = encode_descriptor(kind, descriptors.read(bd, block), location)
             other, others_words = owners.setdefault((tile, number), (bd, words))
             if others_words != words:
                 raise error_at(

@@ -14,10 +14,10 @@ from aiekit.hardware.devices import Device
 def lock_values(locks: Iterable[LockOp], hardware: Device) -> Iterator[Command]:
     for lock in locks:
         value = lock.optional_integer("init")
-        if value and lock.lock_id is None:
-            warn("this lock has no id, so its value is not set: run --aie-assign-lock-ids first", location_of(lock))
-        elif value is not None and lock.lock_id is not None:
+        if value is not None and "lockID" in lock.properties:
             yield lock_write(lock, lock, value, hardware)
+        elif value:
+            warn("this lock has no id, so its value is not set: run --aie-assign-lock-ids first", location_of(lock))
 
 
 def byte_writes(address: int, data: bytes, location: Where) -> Iterator[Command]:
@@ -70,6 +70,6 @@ def _initial_bytes(buffer: BufferOp) -> bytes:
 
 def buffer_contents(buffers: Iterable[BufferOp], hardware: Device) -> Iterator[Command]:
     for buffer in buffers:
-        if buffer.initial_value is not None:
+        if "initial_value" in buffer.properties:
             address = hardware.address(buffer.position, buffer_address(buffer, hardware))
             yield from byte_writes(address, _initial_bytes(buffer), location_of(buffer))

@@ -1,7 +1,7 @@
 """Sending packets: they lie in one more host buffer, and the shim DMA of each column reads its share."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from aiekit.array.overlay import control_allocation, control_channel
@@ -113,8 +113,11 @@ def _send(transfer: Transfer, argument: int, hardware: Device, controller: Contr
     yield transfer.wait
 
 
-def deliver(commands: Sequence[Command], device: DeviceOp, argument: int) -> list[Command]:
-    """The commands with transfers in place of their packets, which host argument `argument` is to hold."""
+def deliver(commands: Sequence[Command], device: DeviceOp, argument: int, *, apart: bool = False) -> list[Command]:
+    """The commands with transfers in place of their packets, which host argument `argument` is to hold.
+
+    With `apart`, no transfer joins the data of two commands.
+    """
     planner = Planner((command for command in commands if isinstance(command, ControlPacket)), device.hardware)
     channels, ids = overlay_channels(device), controllers(device)
     delivered: list[Command] = []
@@ -122,7 +125,9 @@ def deliver(commands: Sequence[Command], device: DeviceOp, argument: int) -> lis
         if not is_packet:
             delivered += group
             continue
-        for transfer in planner.transfers(packet for packet in group if isinstance(packet, ControlPacket)):
+        packets = [packet for packet in group if isinstance(packet, ControlPacket)]
+        batches = [[packet] for packet in packets] if apart else [packets]
+        for transfer in chain.from_iterable(map(planner.transfers, batches)):
             if transfer.allocation not in channels:
                 message = f"@{device.sym_name} has no route for control packets in column {transfer.column}"
                 raise AiekitError(message, transfer.location, [Note("--generate-ctrl-pkt-overlay adds such routes")])

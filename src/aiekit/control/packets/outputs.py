@@ -45,9 +45,9 @@ def packet_outputs(
         return PacketOutputs(encode_packets(as_packets(writes, device), device))
     site = own_configure(device)
     sequence = None if site is None else ancestor(site, RuntimeSequenceOp)
-    if sequence is None:
-        return sent_by_dma(blocks_as_packets(writes), device, 0)
-    commands = list(evaluate(sequence))
-    at = next(n for n, c in enumerate(commands) if isinstance(c, LoadPdi) and c.device == device.sym_name)
-    commands[at : at + 1] = blocks_as_packets(writes)
-    return sent_by_dma(commands, device, len(sequence.block.args))
+    commands, argument = blocks_as_packets(writes), 0
+    if sequence is not None:
+        run, argument = evaluate(sequence), len(sequence.block.args)
+        at = next(n for n, c in enumerate(run) if isinstance(c, LoadPdi) and c.device == device.sym_name)
+        commands = [*run[:at], *commands, *run[at + 1 :]]
+    return PacketOutputs(encode_packets(commands, device), deliver(commands, device, argument, apart=True), argument)
