@@ -69,7 +69,7 @@ def _packets(patches: PacketPatches, find: Finder, target: Target) -> dict[int, 
         for site in patches.sites[:1]:
             warn("CERT programs list their packets under 'external_buffers'; these sites have no effect", site.location)
         return {}
-    contents = {argument: bytearray(entry.file("path", find)) for argument, entry in patches.packets}
+    contents = {argument: bytearray(entry.file("path", find)) for argument, entry in patches.packets if entry}
     relocations: dict[int, list[Relocation]] = {argument: [] for argument in contents}
     field = target.packet_patch
     for site in (site for site in patches.sites if site.argument not in contents):

@@ -4,12 +4,23 @@ from collections.abc import Callable, Sequence
 from hashlib import blake2s
 from typing import NamedTuple
 
-from aiekit.cert import isa, rules
+from aiekit.cert import isa, rules, soundness
 from aiekit.cert.legalize import legalize
 from aiekit.cert.lowering import Loaded, Lowering
 from aiekit.cert.paging import FULL
 from aiekit.cert.printer import Printer, sections_of
-from aiekit.cert.program import Assembly, Controller, Group, Job, Page, Program, Scope, Section, symbolic_instructions
+from aiekit.cert.program import (
+    Assembly,
+    Controller,
+    Group,
+    Job,
+    Page,
+    Program,
+    Scope,
+    Section,
+    give_sections_a_job,
+    symbolic_instructions,
+)
 from aiekit.cert.targets import AIE2PS, AIE4, Target
 from aiekit.commands import Command, LoadPdi
 from aiekit.diagnostics import Where, warn
@@ -121,20 +132,26 @@ class Compiler:
             number = (number + 1) & isa.NUMBER.largest
         return number
 
-    def finish(self) -> Compiled:
+    def finish(self, written: bool = False) -> Compiled:
+        """`written` says that the program also holds code that was written by hand."""
         program = self.program
         if not any(page.jobs for group in program.groups for page in group.pages):
             program.groups.append(Group(0, [Page([self.job(())])]))
+        if written:
+            give_sections_a_job(program)
+            soundness.check(rules.Survey(program, self.hardware), self.target)
+        if written or self.target is AIE4:
+            self._prepare_patches()
         legalize(program, FULL)
         rules.check(program, self.hardware)
-        if self.target is AIE4:
-            self._warn_of_patches()
         return Compiled(program, self.target)
 
-    def _warn_of_patches(self) -> None:
+    def _prepare_patches(self) -> None:
         steps = (step for pages in self.program.page_lists() for step in symbolic_instructions(pages))
-        if patch := next((step for step in steps if step.opcode is isa.APPLY_OFFSET_57), None):
-            message = (
-                f"aie4 adds a host address's upper bits to word 0, which in {self.hardware}'s descriptors is the length"
-            )
-            warn(f"{message}, so patches are right only for addresses below 4 GiB", patch.location)
+        patches = [step for step in steps if step.opcode is isa.APPLY_OFFSET_57]
+        for image in (patch.operands[0] for patch in patches):
+            if (spare := self.target.descriptor_patch.reach - image.size) > 0:
+                image.items, image.size = [image.items[0] + bytes(spare)], image.size + spare
+        if patches and self.target is AIE4:
+            message = f"aie4 adds a host address's upper bits to word 0, which is the length on {self.hardware}"
+            warn(f"{message}, so patches are right only for addresses below 4 GiB", patches[0].location)

@@ -19,7 +19,6 @@ DEEPEST_INCLUDE = 64
 MOST_INCLUDES = 100_000
 MOST_INCLUDED_BYTES = 1 << 29
 MOST_PAD_BYTES = 1 << 28
-LARGEST_CONTROLLER = 255
 DEFAULT_PARTITION = (4, 0)
 
 _STATEMENT = re.compile(r"([.\w]+)(?:[ \t]+(.+))?|(\w+):", re.ASCII)
@@ -190,8 +189,8 @@ class Parser:
 
     def _attach(self, operands: str, location: Location) -> None:
         match = re.fullmatch(r"([0-9]{1,9})(?:[ \t;].*)?", operands)
-        if not match or int(match[1]) > LARGEST_CONTROLLER:
-            raise AiekitError(f"expected a controller's decimal number, up to {LARGEST_CONTROLLER}", location)
+        if not match or int(match[1]) > isa.LARGEST_CONTROLLER:
+            raise AiekitError(f"expected a controller's decimal number, up to {isa.LARGEST_CONTROLLER}", location)
         self._scope(location).end_code(self.modes[-1], 0, ".attach_to_group", location)
         self._move(int(match[1]), self.path, ".attach_to_group", location)
         self.modes.append(False)

@@ -230,6 +230,13 @@ class Program:
         return [section for label, section in self.sections.items() if label in reached]
 
 
+def give_sections_a_job(program: Program) -> None:
+    """A section with no job would get no page, and its label would stand for the next section's."""
+    for section in program.sections.values():
+        if not any(page.jobs for page in section.pages):
+            section.pages[:] = [Page([Job(0, [], section.location)], section.location)]
+
+
 def symbolic_instructions(pages: Iterable[Page]) -> Iterator[Instruction]:
     return (instruction for page in pages for job in page.jobs for instruction in job.body if instruction.symbolic)
 

@@ -40,6 +40,7 @@ class Survey:
         self.pages += [(0, page) for section in program.sections.values() for page in section.pages]
         self.present = {group.controller for group in program.groups if group.attached or group.pages}
         self.present |= {0} if program.sections else set()
+        self.running = sorted({group.controller for group in program.groups if group.pages})
         watched = (*BARRIERS, isa.WAIT_TCTS, *isa.WHOLE_PAGE, isa.WAIT_UC_DMA)
         self.uses: dict[Opcode, list[Use]] = {opcode: [] for opcode in watched}
         for controller, page in self.pages:
@@ -121,7 +122,7 @@ def _remote_barriers_meet(survey: Survey) -> Errors:
             yield AiekitError(f"this would wait for ever for controller {controller}, which {why}", first.location)
 
 
-def barriers_exist(survey: Survey) -> Errors:
+def _barriers_exist(survey: Survey) -> Errors:
     for opcode, (kind, _, count) in BARRIERS.items():
         for use in survey.uses[opcode]:
             if not 0 <= use.barrier < count:
@@ -164,13 +165,31 @@ def _dma_waits_have_handles(survey: Survey) -> Errors:
             writers |= dict.fromkeys(written, step.opcode)
 
 
+def numbers_fit(survey: Survey) -> Errors:
+    """All that it takes for a program to have a text."""
+    yield from _barriers_exist(survey)
+    for group in (group for group in survey.program.groups if not 0 <= group.controller <= isa.LARGEST_CONTROLLER):
+        yield AiekitError(
+            f"controllers go from 0 to {isa.LARGEST_CONTROLLER}, not to {group.controller}", group.location
+        )
+    for job in (job for _, page in survey.pages for job in page.jobs if not 0 <= job.number <= isa.JOB.largest):
+        yield AiekitError(f"job ids go from 0 to {isa.JOB.largest}, not to {job.number}", job.location)
+
+
+def sections_exist(survey: Survey) -> Errors:
+    for step in (use.step for opcode in isa.WHOLE_PAGE for use in survey.uses[opcode]):
+        for label in (label for label in step.operands[1:] if label not in survey.program.sections):
+            own = "; AMD's built-in save and restore code is not part of aiekit" * (step.opcode is isa.PREEMPT)
+            yield AiekitError(f"there is no aiex.cert.section @{label}{own}", step.location)
+
+
 RULES = (
     _controllers_exist,
     _local_barriers_share_a_page,
     _one_job_waits_on_a_channel,
     _preemption_points_agree,
     _remote_barriers_meet,
-    barriers_exist,
+    _barriers_exist,
     _barriers_fit_the_tables,
     _jobs_have_slots,
     _dma_waits_have_handles,

@@ -60,8 +60,13 @@ class PacketSite(NamedTuple):
 
 class PacketPatches(NamedTuple):
     sites: tuple[PacketSite, ...] = ()
-    packets: tuple[tuple[int, Json], ...] = ()  # the arguments that hold control packets, with their entries
+    packets: tuple[tuple[int, Json | None], ...] = ()  # the arguments that hold control packets, and their entries
     flat: bool = False  # the `ctrl_pkt_patch_info` form, not `external_buffers`
+
+    @classmethod
+    def of_argument(cls, argument: int) -> "PacketPatches":
+        """Says only that this host argument is the buffer of control packets."""
+        return cls(packets=((argument, None),))
 
 
 def read_patches(root: Json) -> PacketPatches:

@@ -1,0 +1,1 @@
+"""Between `aiex.cert` ops and the records of `aiekit.cert`."""
