@@ -8,17 +8,18 @@ Most outputs do not depend on what cores do, so their acquires and releases are 
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from aiekit.array.fifos.accesses import Access, check_accesses, find_accesses
 from aiekit.array.fifos.chains import plan_chain
 from aiekit.array.fifos.channels import assign_channels, assign_packet_ids
-from aiekit.array.fifos.ends import choose_transport, misplaced_parts, read_fifos
+from aiekit.array.fifos.ends import check_parts, choose_transport, read_fifos
 from aiekit.array.fifos.engines import EngineWriter
 from aiekit.array.fifos.pools import plan_pools
 from aiekit.array.fifos.references import rearm_binding, redirect_references
 from aiekit.array.fifos.structure import move_after_pools, shim_allocation, write_flows, write_pools
-from aiekit.diagnostics import warn
 from aiekit.dialects.aie.device import TileIndex
 from aiekit.dialects.base import erase
 from aiekit.dialects.scope import symbol_name
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
     from aiekit.array.fifos.plan import Fifo, Pool
     from aiekit.dialects.aie.device import CoreOp, DeviceOp
+    from aiekit.hardware.devices import Device
     from aiekit.hardware.kinds import Direction, Tile
 
 _CONSUMED = frozenset(
@@ -35,21 +37,25 @@ _CONSUMED = frozenset(
 )
 
 
+class _Plan(NamedTuple):
+    fifos: dict[str, Fifo]
+    pools: list[Pool]
+    accesses: dict[CoreOp, list[Access]]
+
+
 class LoweredFifos:
     """What remains of a device's FIFOs. Every op made for a FIFO is located at that FIFO's line."""
 
-    def __init__(self, device: DeviceOp) -> None:
-        self._device = device
-        self._names = {symbol_name(op) for op in device.block.ops}
-        self._fifos: dict[str, Fifo] = {}
-        self._pools: list[Pool] = []
-        self._accesses: dict[CoreOp, list[Access]] = {}
-        self._values: dict[str, SSAValue] = {}
+    def __init__(self, plan: _Plan, values: dict[str, SSAValue], hardware: Device) -> None:
+        self._fifos, self._pools, self._accesses = plan
+        self._values = values
+        self._hardware = hardware
 
     @property
     def fifo_of_symbol(self) -> dict[str, str]:
         """The FIFO that each generated buffer and lock belongs to, both by name."""
-        return {part.name: pool.owner.fifo.name for pool in self._pools for part in (*pool.buffers, *pool.locks)}
+        buffers = {buffer.name: pool.owner.fifo.name for pool in self._pools for buffer in pool.buffers}
+        return buffers | {lock.name: pool.owner.fifo.name for pool in self._pools for lock in pool.locks}
 
     @property
     def fifo_of_channel(self) -> dict[tuple[Tile, Direction, int], str]:
@@ -73,54 +79,8 @@ class LoweredFifos:
 
         accesses, self._accesses = self._accesses, {}
         for core, found in accesses.items():
-            rewrite_core(core, found, self._values, self._device.hardware)
+            rewrite_core(core, found, self._values, self._hardware)
         return list(accesses)
-
-    def _fresh_name(self, wanted: str) -> str:
-        name, tries = wanted, 0
-        while name in self._names:
-            name, tries = f"{wanted}_{tries}", tries + 1
-        self._names.add(name)
-        return name
-
-    def _plan(self, ops: list[Operation], packet_switched: bool, lenient: bool) -> None:
-        hardware = self._device.hardware
-        self._fifos = read_fifos(ops)
-        fifos = self._fifos.values()
-        for error in misplaced_parts(fifos):
-            if not lenient:
-                raise error
-            warn(*error.diagnostics[0][1:])
-        self._accesses = find_accesses(ops, self._fifos)
-        choose_transport(fifos, hardware)
-        self._pools = plan_pools(fifos, hardware, self._fresh_name)
-        assign_channels(fifos, ops, hardware)
-        assign_packet_ids(self._device, fifos, ops, packet_switched)
-        for accesses in self._accesses.values():
-            check_accesses(accesses, hardware)
-
-    def _write(self) -> None:
-        device, hardware, tiles = self._device, self._device.hardware, TileIndex(self._device)
-        self._values = write_pools(device, self._pools, tiles)
-        engines = EngineWriter(device, tiles, self._values)
-        allocations: dict[str, list[str]] = {}
-        for fifo in (fifo for fifo in self._fifos.values() if fifo.home is None):
-            write_flows(fifo, tiles, hardware)
-            for end in fifo.ends:
-                if chain := plan_chain(end, hardware):
-                    engines.write(end, chain)
-                if hardware.is_shim(end.tile):
-                    names = allocations.setdefault(fifo.name, [])
-                    names.append(self._fresh_name(f"{end.name if names else fifo.name}_shim_alloc"))
-                    device.append(shim_allocation(end, names[-1], tiles))
-        move_after_pools(device, [*self._accesses, *engines.engines], self._values)
-
-        def bind(fifo: Fifo, user: Operation) -> str:
-            name = self._fresh_name(f"{fifo.name}_rearm")
-            device.append(rearm_binding(fifo, name, user, tiles, self._values, hardware))
-            return name
-
-        redirect_references(device, self._fifos, allocations, bind)
 
 
 def lower_fifos(device: DeviceOp, *, packet_switched: bool = False, lenient: bool = False) -> LoweredFifos:
@@ -128,12 +88,61 @@ def lower_fifos(device: DeviceOp, *, packet_switched: bool = False, lenient: boo
 
     With `lenient`, link offsets outside their object are only a warning, since MLIR-AIE's pass takes them.
     """
-    lowered = LoweredFifos(device)
     ops = list(device.block.ops)
     consumed = [op for op in ops if op.name in _CONSUMED]
-    if consumed:
-        lowered._plan(ops, packet_switched, lenient)
-        lowered._write()
-        for op in consumed:
-            erase(op)
-    return lowered
+    if not consumed:
+        return LoweredFifos(_Plan({}, [], {}), {}, device.hardware)
+    fresh_name = partial(_fresh_name, set(map(symbol_name, ops)))
+    fifos = read_fifos(consumed)
+    check_parts(fifos.values(), lenient)
+    plan = _plan(device, ops, fifos, fresh_name)
+    assign_packet_ids(device, fifos.values(), ops, packet_switched)
+    values = _write(device, plan, fresh_name)
+    for op in consumed:
+        erase(op)
+    return LoweredFifos(plan, values, device.hardware)
+
+
+def _fresh_name(taken: set[str | None], wanted: str) -> str:
+    name, tries = wanted, 0
+    while name in taken:
+        name, tries = f"{wanted}_{tries}", tries + 1
+    taken.add(name)
+    return name
+
+
+def _plan(device: DeviceOp, ops: list[Operation], fifos: dict[str, Fifo], fresh_name: Callable[[str], str]) -> _Plan:
+    hardware = device.hardware
+    accesses = find_accesses(ops, fifos)
+    choose_transport(fifos.values(), hardware)
+    pools = plan_pools(fifos.values(), hardware, fresh_name)
+    assign_channels(fifos.values(), ops, hardware)
+    for found in accesses.values():
+        check_accesses(found, hardware)
+    return _Plan(fifos, pools, accesses)
+
+
+def _write(device: DeviceOp, plan: _Plan, fresh_name: Callable[[str], str]) -> dict[str, SSAValue]:
+    """Write the plan's ops, and give its buffers and locks by name."""
+    hardware, tiles = device.hardware, TileIndex(device)
+    values = write_pools(device, plan.pools, tiles)
+    writer = EngineWriter(device, tiles, values)
+    allocations: dict[str, list[str]] = {}
+    for fifo in (fifo for fifo in plan.fifos.values() if fifo.home is None):
+        write_flows(fifo, tiles, hardware)
+        for end in fifo.ends:
+            if chain := plan_chain(end, hardware):
+                writer.write(end, chain)
+            if hardware.is_shim(end.tile):
+                names = allocations.setdefault(fifo.name, [])
+                names.append(fresh_name(f"{end.name if names else fifo.name}_shim_alloc"))
+                device.append(shim_allocation(end, names[-1], tiles))
+    move_after_pools(device, [*plan.accesses, *writer.engines], values)
+
+    def bind(fifo: Fifo, user: Operation) -> str:
+        name = fresh_name(f"{fifo.name}_rearm")
+        device.append(rearm_binding(fifo, name, user, tiles, values, hardware))
+        return name
+
+    redirect_references(device, plan.fifos, allocations, bind)
+    return values

@@ -85,9 +85,8 @@ def _check_end(access: Access) -> None:
     for use in op.results[0].uses if op.results and isinstance(op.results[0].type, ObjectFifoSubviewType) else ():
         if not isinstance(use.operation, ObjectFifoSubviewAccessOp):
             raise error_at(use.operation, "a subview can be used only by aie.objectfifo.subview.access")
-    if access.acquires and op.count > len(pool.buffers):
-        message = f"this acquires {op.count} objects of {end}, which has only {len(pool.buffers)}"
-        warn(message + ", so it can never finish" * bool(pool.locks), location_of(op), [end.fifo.note])
+    if op.count > len(pool.buffers):
+        raise error_at(op, f"this needs {op.count} objects, but {end} has {len(pool.buffers)} here", end.fifo.note)
 
 
 def _check_loops(accesses: list[Access]) -> None:
@@ -99,24 +98,20 @@ def _check_loops(accesses: list[Access]) -> None:
         if loops:
             direct.setdefault((loops[0], access.end), []).append(access)
             nested.update((outer, access.end) for outer in loops[1:])
+    acquires = Counter(access.end for access in accesses if access.acquires)
     for (loop, end), inside in direct.items():
-        totals: Counter[bool] = Counter()
-        for access in inside:
-            # A release under a condition may not run, and an acquire there may.
-            if access.acquires or access.op.parent_op() is loop:
-                totals[access.acquires] += access.op.count
-        excess = totals[False] - totals[True]
-        if excess > 0 and (loop, end) not in nested and not _is_covered(loop, excess, inside, accesses):
-            culprit = next((access for access in inside if access.acquires), inside[0])
-            message = f"each pass of this loop releases {totals[False]} of {end}, but acquires only {totals[True]}"
-            raise error_at(culprit.op, message, note_at(loop, "the loop is here"))
-
-
-def _is_covered(loop: Operation, excess: int, inside: list[Access], accesses: list[Access]) -> bool:
-    end, own = inside[0].end, set(inside)
-    spare = max((a.op.count for a in accesses if a.end is end and a.acquires and a not in own), default=0)
-    trips = trip_count(loop)
-    return spare >= excess * (1 if trips is None else trips)
+        # An acquire under a condition may run, and a release there may not.
+        taken = [access.op for access in inside if access.acquires]
+        acquired = sum(op.count for op in taken)
+        released = sum(op.count for op, _ in inside if type(op) is ObjectFifoReleaseOp and op.parent_op() is loop)
+        spare = end.most_acquired if acquires[end] > len(taken) else 0
+        if (
+            released > acquired
+            and (loop, end) not in nested
+            and (released - acquired) * (trip_count(loop) or 1) > spare
+        ):
+            message = f"each pass of this loop releases {released} of {end}, but acquires only {acquired}"
+            raise error_at(taken[0] if taken else inside[0].op, message, note_at(loop, "the loop is here"))
 
 
 def ancestors(op: Operation) -> list[Operation]:

@@ -63,7 +63,7 @@ def plan_chain(end: End, hardware: Device) -> Chain | None:
 
 
 def _external_chain(end: End, hardware: Device) -> Chain:
-    pool = end.pool if end.pool and end.pool.owner is end else None
+    pool = end.pool
     transfers = []
     for index, buffer in enumerate(end.external):
         locks = _lock_uses(end, pool, index, 0, hardware) if pool else None

@@ -15,7 +15,7 @@ from aiekit.dialects.base import int_attr
 from aiekit.dialects.construct import create, empty_block, insert
 from aiekit.hardware.kinds import LockAction
 
-_CELL = MemRefType(i32, ())
+CELL = MemRefType(i32, ())
 _NO_SIZES = {"operandSegmentSizes": DenseArrayBase.from_list(i32, [0, 0])}
 _WRAPPING = {"overflowFlags": arith.IntegerOverflowAttr("none")}
 _SIGNED_LESS = {"predicate": int_attr(2, 64)}
@@ -52,7 +52,7 @@ class Code:
 
     def counter(self, mark: str) -> SSAValue:
         """A cell on the stack that starts at 0."""
-        cell = self.value(memref.AllocaOp, (), _CELL, _NO_SIZES)
+        cell = self.value(memref.AllocaOp, (), CELL, _NO_SIZES)
         self.ops[-1].attributes[mark] = UnitAttr()
         self.store(self.constant(0), cell)
         return cell

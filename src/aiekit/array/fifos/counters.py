@@ -13,11 +13,12 @@ from typing import Any
 from xdsl.ir import Block, Operation, SSAValue
 
 from aiekit.array.fifos.accesses import ancestors, trip_count
+from aiekit.array.fifos.code import CELL
 from aiekit.array.fifos.constants import Constants
 from aiekit.dialects.aie.device import CoreOp
 from aiekit.dialects.base import constant_of, operands_of, walk
 from aiekit.dialects.construct import insert_before
-from aiekit.dialects.standard.integers import INTEGER_OPS, compute
+from aiekit.dialects.standard.integers import INTEGER_OPS, fold
 
 # The attribute that marks a counter's `memref.alloca`.
 COUNTER = "aie.objectfifo_counter"
@@ -37,7 +38,7 @@ def _users(value: SSAValue) -> list[Operation]:
 
 
 def _is_counter(op: Operation) -> bool:
-    if COUNTER not in op.attributes or op.name != "memref.alloca":
+    if COUNTER not in op.attributes or op.name != "memref.alloca" or op.results[0].type != CELL:
         return False
     return all((use.operation.name, use.index) in ((_LOAD, 0), (_STORE, 1)) for use in op.results[0].uses)
 
@@ -114,7 +115,7 @@ class Propagation:
                 state[operands[1]] = value
         elif op.name in INTEGER_OPS:
             numbers = [value for operand in operands if (value := self.known(operand)) is not None]
-            self.values[op.results[0]] = compute(op, numbers) if len(numbers) == len(operands) else None
+            self.values[op.results[0]] = fold(op, numbers) if len(numbers) == len(operands) else None
         return state
 
     def _visit_regions(self, op: Operation, state: State) -> State:
@@ -168,8 +169,9 @@ def _discard(op: Operation) -> None:
     """Take an op out, with the ops in it, leaving its results for others to be redirected from."""
     if op.parent is not None:
         for inner in [*walk(op), op]:
+            assert inner.parent is not None
             inner.operands = ()
-            inner.detach()
+            inner.parent.detach_op(inner)
 
 
 def _inline(choice: Operation, block: Block | None) -> None:
@@ -178,7 +180,7 @@ def _inline(choice: Operation, block: Block | None) -> None:
         for result, value in zip(choice.results, end.operands, strict=True):
             result.replace_all_uses_with(value)
         for op in body:
-            op.detach()
+            block.detach_op(op)
         insert_before(body, choice)
     _discard(choice)
 

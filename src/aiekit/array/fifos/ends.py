@@ -1,12 +1,12 @@
 """Reads a device's FIFO ops into ends and links, and settles which FIFOs share memory and how deep each end is."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from xdsl.dialects.builtin import ArrayAttr
 from xdsl.ir import Operation
 
 from aiekit.array.fifos.plan import Delegate, End, Fifo, Link
-from aiekit.diagnostics import AiekitError
+from aiekit.diagnostics import warn
 from aiekit.dialects.aie.device import TileOp, tile_of
 from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp
 from aiekit.dialects.aie.objectfifo_links import (
@@ -14,14 +14,13 @@ from aiekit.dialects.aie.objectfifo_links import (
     ObjectFifoLinkOp,
     ObjectFifoRegisterExternalBuffersOp,
 )
-from aiekit.dialects.base import error_at, note_at
+from aiekit.dialects.base import error_at, location_of, note_at
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import Direction, Tile
 
 
-def read_fifos(ops: Iterable[Operation]) -> dict[str, Fifo]:
+def read_fifos(ops: list[Operation]) -> dict[str, Fifo]:
     """The FIFOs by name, in text order."""
-    ops = list(ops)
     fifos = {op.fifo_name: _read_fifo(op) for op in ops if isinstance(op, ObjectFifoCreateOp)}
     linked: dict[str, ObjectFifoLinkOp] = {}
     for op in ops:
@@ -79,18 +78,22 @@ def _read_link(op: ObjectFifoLinkOp, fifos: dict[str, Fifo]) -> None:
         end.link = link
 
 
-def misplaced_parts(fifos: Iterable[Fifo]) -> Iterator[AiekitError]:
-    """An error for each join or distribute that has a part outside its object."""
+def check_parts(fifos: Iterable[Fifo], lenient: bool) -> None:
+    """Each part of a join or distribute must lie in its object."""
     for end in (end for fifo in fifos for end in fifo.ends):
         if end.link is not None and end.link.owner is end and end.link.pieces:
             length = end.memref.element_count()
             if any(offset < 0 or size < 1 for offset, size in end.link.op.parts(length)):
-                yield error_at(end.link.op, f"the offsets must rise, and lie within the {length} elements of {end}")
+                message = f"the offsets must rise, and lie within the {length} elements of {end}"
+                if not lenient:
+                    raise error_at(end.link.op, message)
+                warn(message, location_of(end.link.op))
 
 
 def choose_transport(fifos: Iterable[Fifo], hardware: Device) -> None:
     """Give a home to each FIFO that can do without DMA, and a depth to each end."""
     for fifo in fifos:
+        _check_shim_link(fifo.producer, hardware)
         common = _common_memory(fifo, hardware)
         link = fifo.producer.link or fifo.ends[1].link
         fifo.home = _linked_home(fifo, link, hardware) if common and link else common
@@ -99,6 +102,16 @@ def choose_transport(fifos: Iterable[Fifo], hardware: Device) -> None:
             raise error_at(fifo.op, f"@{fifo.name} cannot lie in shared memory, because it has {reason}")
         for end, depth in zip(fifo.ends, _depths(fifo, common is not None), strict=True):
             end.depth = depth
+
+
+def _check_shim_link(end: End, hardware: Device) -> None:
+    link = end.link
+    if (
+        link is not None
+        and hardware.is_shim(end.tile)
+        and not (end.external and end.external == link.inputs[0].external)
+    ):
+        raise error_at(link.op, "a shim tile has no memory, so FIFOs linked there need the same external buffers")
 
 
 def both_reach(fifo: Fifo, tile: Tile, hardware: Device) -> bool:

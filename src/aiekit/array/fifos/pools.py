@@ -10,6 +10,9 @@ from aiekit.dialects.base import error_at
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import Tile
 
+# No lock counts further, and no tile has as many descriptors.
+MOST_BUFFERS = 64
+
 
 def object_bytes(end: End) -> int:
     return end.memref.element_count() * type_bytes(end.memref.element_type, end.fifo.op)
@@ -22,9 +25,9 @@ def plan_pools(fifos: Collection[Fifo], hardware: Device, fresh_name: Callable[[
     for owner in _largest_first([end for fifo in fifos for end in _owners(fifo)], hardware):
         if owner.depth and not owner.is_stream and _pool_owner(owner) is owner:
             pool = owner.pool = Pool(owner, _home(owner, hardware), _repeats(owner))
+            pool.locks = [Lock(fresh_name(f"{owner.name}_{kind}"), value) for kind, value in _locks(pool, hardware)]
             if not hardware.is_shim(pool.tile):
                 _add_buffers(pool, hardware, used, fresh_name)
-            pool.locks = [Lock(fresh_name(f"{owner.name}_{kind}"), value) for kind, value in _locks(pool, hardware)]
             pools.append(pool)
     for fifo in fifos:
         for end in fifo.ends:
@@ -77,6 +80,10 @@ def _repeats(owner: End) -> int:
 
 def _add_buffers(pool: Pool, hardware: Device, used: Counter[Tile], fresh_name: Callable[[str], str]) -> None:
     owner, size = pool.owner, object_bytes(pool.owner)
+    if owner.depth > MOST_BUFFERS:
+        raise error_at(
+            owner.fifo.op, f"{owner} needs {owner.depth} objects on tile {pool.tile}; the limit is {MOST_BUFFERS}"
+        )
     initial = owner.fifo.op.initValues if owner.produces else None
     room = hardware.limits(pool.tile).memory_bytes - size
     for index in range(owner.depth):

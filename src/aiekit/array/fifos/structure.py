@@ -1,6 +1,7 @@
 """Turns the plan into buffers, locks, flows and shim allocations."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, MemRefType, StringAttr, TensorType
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -37,7 +38,7 @@ def write_pools(device: DeviceOp, pools: list[Pool], tiles: TileIndex) -> dict[s
     return values
 
 
-def _tensor(initial: DenseIntOrFPElementsAttr | None, memref: MemRefType) -> Attribute | None:
+def _tensor(initial: DenseIntOrFPElementsAttr | None, memref: MemRefType[Any]) -> Attribute | None:
     if initial is None:
         return None
     return DenseIntOrFPElementsAttr(TensorType(memref.element_type, memref.get_shape()), initial.data)
@@ -55,7 +56,7 @@ def move_after_pools(device: DeviceOp, users: Iterable[Operation], values: dict[
         if op in users:
             early.append(op)
     for op in early:
-        op.detach()
+        device.block.detach_op(op)
     insert(early, device.block, last.owner.next_op)
 
 
@@ -83,5 +84,7 @@ def shim_allocation(end: End, name: str, tiles: TileIndex) -> ShimDMAAllocationO
     op.attributes["fifo_name"] = StringAttr(fifo.name)
     far = fifo.ends[end.produces]
     if far.pool is not None and far.pool.buffers and far.pool.locks:
-        op.attributes["object_bytes"] = int_attr(object_bytes(far), 64)
+        # A link passes nothing on until its own object is full, and that may be the larger.
+        fills_link = end.produces and far.link is not None and not far.link.pieces
+        op.attributes["object_bytes"] = int_attr(object_bytes(far.pool.owner if fills_link else far), 64)
     return located(op, fifo.op)

@@ -25,6 +25,8 @@ from aiekit.dialects.standard.integers import signed, width_of
 HINT = "aie.unroll_hint"
 # A core has 16 KiB for its program, so more ops than these could not be loaded anyway.
 MOST_ADDED_OPS = 20_000
+# Peeling one loop can make known what the next one starts with.
+MOST_PEELING_ROUNDS = 16
 
 
 def add_unroll_hints(accesses: list[Access]) -> None:
@@ -55,7 +57,10 @@ def unroll_core(core: CoreOp, *, default_dynamic: bool, peel: bool) -> None:
                 unroller.unroll(loop, hint.value.data)
         unroller.fold()
     peeled: set[Operation] = set()
-    while peel and (loops := [loop for loop in _settling_loops(core, peeled) if unroller.peel(loop)]):
+    for _ in range(MOST_PEELING_ROUNDS if peel else 0):
+        loops = [loop for loop in _settling_loops(core, peeled) if unroller.peel(loop)]
+        if not loops:
+            break
         peeled.update(loops)
         unroller.fold()
 
@@ -65,12 +70,14 @@ def _settling_loops(core: CoreOp, passed: set[Operation]) -> list[Operation]:
     facts = Propagation(core)
     facts.run()
     found: list[Operation] = []
+    skipped = set(passed)
     for loop, entry in reversed(list(facts.first_entries.items())):
-        if loop not in passed and (trip_count(loop) or 0) > 1 and not any(loop.is_ancestor(inner) for inner in found):
+        if loop not in skipped and (trip_count(loop) or 0) > 1:
             first = facts.after_one_pass(loop, entry)
             second = facts.after_one_pass(loop, first)
             if any(entry.get(counter, value) != value == second.get(counter) for counter, value in first.items()):
                 found.append(loop)
+                skipped.update(ancestors(loop))
     return found
 
 
@@ -106,7 +113,7 @@ class _Unroller:
         trips, step, type_ = trip_count(loop), constant_of(loop.operands[2]), loop.operands[0].type
         if step is None or step < 1 or (trips is None and (not isinstance(type_, IndexType) or is_unsigned(loop))):
             return
-        whole = 0 if trips is not None and trips <= factor else factor
+        whole = 0 if trips is not None and trips < 2 * factor else factor
         left = 0 if trips is None else trips % factor if whole else trips
         if (whole and signed(step * factor, width_of(type_) or 0) != step * factor) or not self._affords(
             loop, whole + left

@@ -19,7 +19,7 @@ from xdsl.dialects.builtin import (
     StringAttr,
 )
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.irdl import operand_def, opt_prop_def, prop_def, var_operand_def
+from xdsl.irdl import base, operand_def, opt_prop_def, prop_def, var_operand_def
 
 from aiekit.dialects.aie.attributes import (
     BDDimLayoutArrayArrayAttr,
@@ -67,7 +67,7 @@ class ObjectFifoCreateOp(AieOp):
     sym_name = prop_def(StringAttr)
     producerTile = operand_def(IndexType)
     consumerTiles = var_operand_def(IndexType)
-    elemNumber = prop_def(IntegerAttr | ArrayAttr[IntegerAttr])
+    elemNumber = prop_def(base(IntegerAttr) | ArrayAttr.constr(IntegerAttr))
     elemType = prop_def(ObjectFifoType)
     consumerElemType = opt_prop_def(ObjectFifoType)
     dimensionsToStream = prop_def(BDDimLayoutArrayAttr)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 from xdsl.dialects.builtin import MemRefType, SymbolRefAttr, UnitAttr
 from xdsl.ir import Attribute, OpResult
-from xdsl.irdl import operand_def, opt_prop_def, prop_def, result_def, var_result_def
+from xdsl.irdl import base, operand_def, opt_prop_def, prop_def, result_def, var_result_def
 
 from aiekit.dialects.aie.device import CoreOp
 from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp, fifo_named
@@ -87,7 +87,7 @@ class FifoAccessOp(AieOp):
 class ObjectFifoAcquireOp(FifoAccessOp):
     """Gives one subview of the objects or, in late-2026 designs, each object itself."""
 
-    objects = var_result_def(ObjectFifoSubviewType | MemRefType)
+    objects = var_result_def(base(ObjectFifoSubviewType) | base(MemRefType))
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class BoundChannel(NamedTuple):
     tile: Tile
     direction: Direction
-    index: int
+    channel: int
 
 
 def _words(values: Sequence[int]) -> DenseArrayBase[I32]:
@@ -52,7 +52,7 @@ class ObjectFifoRearmBindingOp(AieOp):
     ) -> Self:
         """From each channel's tile, direction and index, and each lock with its first value."""
         return cls.create(
-            operands=[entry[0] for entry in (*channels, *locks)],
+            operands=[tile for tile, _, _ in channels] + [lock for lock, _ in locks],
             properties={
                 "sym_name": StringAttr(name),
                 "channel_dirs": _words([direction for _, direction, _ in channels]),

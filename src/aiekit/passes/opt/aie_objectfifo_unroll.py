@@ -10,4 +10,5 @@ def run(device: DeviceOp, *, default_dynamic: bool = False, peel_first_iteration
     if peel is None:
         raise error_at(device, f"peel-first-iteration must be true, false or auto, not '{peel_first_iteration}'")
     for core in ops_of(device.block, CoreOp):
-        unroll_core(core, default_dynamic=default_dynamic, peel=peel)
+        if core.body.first_block is not None:
+            unroll_core(core, default_dynamic=default_dynamic, peel=peel)

@@ -4,7 +4,7 @@ from itertools import islice
 
 from xdsl.dialects.builtin import MemRefType
 
-from aiekit.dialects.standard.integers import INTEGER_OPS, compute
+from aiekit.dialects.standard.integers import INTEGER_OPS, fold
 
 
 def trace(core, inputs=(), limit=2000):
@@ -21,7 +21,7 @@ class _Run:
         if value in self.values:
             return self.values[value]
         owner = value.owner
-        return compute(owner, ()) if owner.name == "arith.constant" else owner.text("sym_name") or owner.name
+        return fold(owner, ()) if owner.name == "arith.constant" else owner.text("sym_name") or owner.name
 
     def region(self, region, arguments):
         block = region.first_block
@@ -41,7 +41,7 @@ class _Run:
 
     def op(self, op, operands):
         if op.name in INTEGER_OPS:
-            return [compute(op, operands) if all(isinstance(value, int) for value in operands) else None]
+            return [fold(op, operands) if all(isinstance(value, int) for value in operands) else None]
         if op.regions:
             return (yield from self.control(op, operands))
         if op.name == "aie.use_lock":
