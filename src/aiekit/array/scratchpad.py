@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def declared_parameters(module: ModuleOp) -> list[ScratchpadParameterOp]:
-    return [op for op in module.ops if op.name == "aiex.scratchpad_parameter"]  # type: ignore[misc]
+    return [cast("ScratchpadParameterOp", op) for op in module.ops if op.name == "aiex.scratchpad_parameter"]
 
 
 def lower_scratchpad_parameters(module: ModuleOp) -> None:

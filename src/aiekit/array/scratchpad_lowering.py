@@ -30,7 +30,7 @@ from aiekit.dialects.aiex.scratchpad import (
     declared_parameter,
 )
 from aiekit.dialects.aiex.words import with_words, word_op
-from aiekit.dialects.base import AieOp, error_at, int_attr, located, note_at, ops_of, walk
+from aiekit.dialects.base import AieOp, erase, error_at, int_attr, located, note_at, ops_of, walk
 from aiekit.dialects.scope import Scope
 from aiekit.hardware.kinds import LockAction
 
@@ -63,8 +63,7 @@ def _replace(op: Operation, ops: Sequence[Operation]) -> None:
     _insert(ops, op)
     for result in op.results:
         result.replace_all_uses_with(ops[-1].results[0])
-    op.detach()
-    op.erase()
+    erase(op)
 
 
 def _reading(buffer: BufferOp, read: ReadScratchpadParameterOp) -> list[Operation]:

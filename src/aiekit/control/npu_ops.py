@@ -125,7 +125,7 @@ def _address_patch(op: npu.NpuAddressPatchOp, scope: Scope, read: Reading) -> Co
     return patch_of(op, read, op.integer("arg_idx"))
 
 
-def _load(op: NpuLoadPdiOp, scope: Scope, read: Reading) -> Command:
+def load_of(op: NpuLoadPdiOp) -> commands.LoadPdi:
     number, size = op.integer("id") & WORD, op.integer("size") & WORD
     mode = op.optional_integer("expand_mode")
     return commands.LoadPdi(number, op.text("device_ref"), size, op.integer("address"), location_of(op), mode)
@@ -144,14 +144,19 @@ READERS: dict[str, Callable[[Any, Scope, Reading], Command]] = {
     "aiex.npu.blockwrite": _block_write,
     "aiex.npu.sync": _sync,
     "aiex.npu.address_patch": _address_patch,
-    "aiex.npu.load_pdi": _load,
+    "aiex.npu.load_pdi": lambda op, *_: load_of(op),
     "aiex.npu.preempt": lambda op, *_: commands.Preempt(op.integer("level"), location_of(op)),
     "aiex.npu.create_scratchpad": lambda op, *_: commands.CreateScratchpad(
         op.integer("size"), op.integer("usage_type"), location_of(op)
     ),
     "aiex.npu.update_from_scratchpad": _update,
     "aiex.control_packet": lambda op, *_: commands.ControlPacket(
-        op.integer("address"), op.payload, *map(op.integer, ("opcode", "stream_id", "length")), location_of(op)
+        op.integer("address"),
+        op.payload,
+        op.integer("opcode"),
+        op.integer("stream_id"),
+        op.integer("length"),
+        location_of(op),
     ),
 }
 

@@ -11,17 +11,17 @@ from itertools import chain, count
 from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.ir import Operation, SSAValue
 
-from aiekit.control.sequence.calls import Sites
-from aiekit.control.sequence.channels import Site
+from aiekit.control.sequence.calls import Calls
+from aiekit.control.sequence.channels import Site, Sites
 from aiekit.control.sequence.values import Values
-from aiekit.dialects.aie.device import DeviceOp, TileOp
+from aiekit.dialects.aie.device import DeviceOp, TileElement, TileOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.aiex.loading import ConfigureOp, NpuLoadPdiOp, RunOp
 from aiekit.dialects.aiex.npu import NpuAddressPatchOp
 from aiekit.dialects.base import AieOp, error_at, located, note_at, ops_of, walk
 from aiekit.dialects.scope import symbol_name
 from aiekit.passes.opt import canonicalize
-from aiekit.passes.sequences import copy, point_patch, replace
+from aiekit.passes.sequences import point_patch, replace
 
 # Each op that inlining makes takes about a kilobyte. `compile` makes none.
 MAX_INLINED_OPS = 1_000_000
@@ -38,27 +38,40 @@ class _Imports:
     """What one device has been given of other devices."""
 
     def __init__(self, site: Site) -> None:
-        self.device = site.device
+        self.block = site.device.block
         self.names = set(site.scope.symbols)
-        self.tiles = {op.tile: op for op in reversed(ops_of(site.device.block, TileOp))}
+        self.tiles = {op.tile: op for op in reversed(ops_of(self.block, TileOp))}
         self.copies: dict[Operation, Operation] = {}
-        self.gathered: dict[Operation, None] = {}
+        # Values go before all that the device had, and symbols before its sequences.
+        self.top: Operation = next(iter(self.block.ops))
+        self.first_sequence = ops_of(self.block, RuntimeSequenceOp)[0]
 
-    def adopt(self, op: Operation, source: Site) -> None:
-        """Point a copy of one of `source`'s ops, and the ops in it, at this device's things."""
-        for each in (op, *walk(op)):
-            for number, value in enumerate(each.operands):
-                owner = value.owner
-                if isinstance(owner, Operation) and owner.parent is source.device.block:
-                    each.operands[number] = self._copy_of(owner, source, each).results[0]
-            for name, reference in each.properties.items():
+    def adopt(self, copies: list[Operation], source: Site) -> None:
+        """Point copies of `source`'s ops, and the ops in them, at this device's things."""
+        ops = [each for op in copies for each in (op, *walk(op))]
+        uses = [
+            (op, number, owner)
+            for op in ops
+            for number, value in enumerate(op.operands)
+            if isinstance(owner := value.owner, Operation) and owner.parent is source.device.block
+        ]
+        # Tiles come first, in the order of their use.
+        for op, _, owner in uses:
+            tile = owner.tile.owner if isinstance(owner, TileElement) else owner
+            if isinstance(tile, TileOp):
+                self._copy_of(tile, source, op, is_symbol=False)
+        for op, number, owner in uses:
+            op.operands[number] = self._copy_of(owner, source, op, is_symbol=False).results[0]
+        for op in ops:
+            for name, reference in op.properties.items():
                 if isinstance(reference, SymbolRefAttr) and name not in _MODULE_REFERENCES:
                     target = source.scope.symbols.get(reference.root_reference.data)
                     if target is None:
-                        raise error_at(each, f"@{source.device.sym_name} has no {reference}")
-                    each.properties[name] = SymbolRefAttr(symbol_name(self._copy_of(target, source, each)) or "")
+                        raise error_at(op, f"@{source.device.sym_name} has no {reference}")
+                    copied = self._copy_of(target, source, op, is_symbol=True)
+                    op.properties[name] = SymbolRefAttr(symbol_name(copied) or "")
 
-    def _copy_of(self, op: Operation, source: Site, user: Operation) -> Operation:
+    def _copy_of(self, op: Operation, source: Site, user: Operation, *, is_symbol: bool) -> Operation:
         if op not in self.copies:
             if op.name not in _PORTABLE:
                 message = f"another device cannot run this, as it uses an {op.name}: lower the array first"
@@ -66,9 +79,9 @@ class _Imports:
             if isinstance(op, TileOp) and op.tile in self.tiles:
                 self.copies[op] = self._shared_tile(op)
             else:
-                self.copies[op] = copied = copy(op, {})
-                self.adopt(copied, source)
-                self._add(copied)
+                self.copies[op] = copied = op.clone()
+                self.adopt([copied], source)
+                self._add(copied, self.first_sequence if is_symbol else self.top)
         return self.copies[op]
 
     def _shared_tile(self, op: TileOp) -> TileOp:
@@ -77,12 +90,13 @@ class _Imports:
             if own.attributes.setdefault(name, value) != value:
                 message = f"tile {op.tile} has another '{name}' in the device that runs this one's sequence"
                 raise error_at(op, message, note_at(own, "that tile is here"))
-        if own not in self.gathered:
-            own.detach()
-            self._insert(own)
+        if own is self.top and own.next_op is not None:
+            self.top = own.next_op
+        elif self.top.is_before_in_block(own):
+            self.block.insert_op_before(self.block.detach_op(own), self.top)
         return own
 
-    def _add(self, op: Operation) -> None:
+    def _add(self, op: Operation, before: Operation) -> None:
         wanted = symbol_name(op)
         if wanted is not None:
             name = next(n for n in chain([wanted], (f"{wanted}_{n}" for n in count())) if n not in self.names)
@@ -90,23 +104,14 @@ class _Imports:
             op.properties["sym_name"] = StringAttr(name)
         if isinstance(op, TileOp):
             self.tiles[op.tile] = op
-        self._insert(op)
-
-    def _insert(self, op: Operation) -> None:
-        """Copies gather at the top of the device, each after those that it uses."""
-        block = self.device.block
-        assert block.first_op is not None
-        if not self.gathered:
-            block.insert_op_before(op, block.first_op)
-        else:
-            block.insert_op_after(op, next(reversed(self.gathered)))
-        self.gathered[op] = None
+        self.block.insert_op_before(op, before)
 
 
 class Inliner:
     def __init__(self, module: ModuleOp) -> None:
         self.module = module
         self.sites = Sites(module)
+        self.calls = Calls(self.sites)
         self.imports: dict[Site, _Imports] = {}
         self.flat: set[Operation] = set()
 
@@ -114,7 +119,7 @@ class Inliner:
         devices = ops_of(self.module.body.block, DeviceOp)
         sequences = [sequence for device in devices for sequence in ops_of(device.block, RuntimeSequenceOp)]
         for sequence in sequences:
-            if ops_of(sequence.block, ConfigureOp) and self.sites.check_calls(sequence)[0] > MAX_INLINED_OPS:
+            if ops_of(sequence.block, ConfigureOp) and self.calls.cost(sequence).size > MAX_INLINED_OPS:
                 raise error_at(sequence, f"inlining makes more than {MAX_INLINED_OPS:,} operations")
         for sequence in sequences:
             self.flatten(sequence)
@@ -124,8 +129,9 @@ class Inliner:
             return
         self.flat.add(sequence)
         configures = ops_of(sequence.block, ConfigureOp)
-        for configure in configures:
-            for call in [op for op in configure.body.ops if isinstance(op, RunOp)] if configure.body.blocks else ():
+        # Going backwards gives clashing names the suffixes that MLIR-AIE gives them.
+        for configure in reversed(configures):
+            for call in [call for block in configure.body.blocks for call in ops_of(block, RunOp)][::-1]:
                 self._inline(call, sequence)
             load = NpuLoadPdiOp.make(configure.text("symbol") or "")
             if configure.expand_mode is not None:
@@ -139,18 +145,18 @@ class Inliner:
 
     def _inline(self, call: RunOp, caller: RuntimeSequenceOp) -> None:
         site = self.sites.of(caller.parent_op())
-        callee = self.sites.callee(call, site)
+        callee = self.calls.callee(call)
         self.flatten(callee)
         source, values = self.sites.of(callee.parent_op()), Values()
         mapping: dict[SSAValue, SSAValue] = dict(zip(callee.block.args, call.operands))
-        copies = [copy(op, mapping) for op in callee.block.ops if op.name != "aie.end"]
+        copies = [op.clone(mapping) for op in callee.block.ops if op.name != "aie.end"]
         assert call.parent is not None
         call.parent.insert_ops_before(copies, call)
-        if source is not site and site not in self.imports:
-            self.imports[site] = _Imports(site)
+        if source is not site:
+            if site not in self.imports:
+                self.imports[site] = _Imports(site)
+            self.imports[site].adopt(copies, source)
         for op in copies:
-            if source is not site:
-                self.imports[site].adopt(op, source)
             for patch in (op, *walk(op)):
                 if isinstance(patch, NpuAddressPatchOp) and 0 <= patch.integer("arg_idx", -1) < len(call.operands):
                     point_patch(patch, values.view(call.operands[patch.integer("arg_idx")], patch), values)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from xdsl.ir import Operation, Region, SSAValue
+from xdsl.ir import Attribute, Operation, Region, SSAValue
 
+from aiekit.control.npu_ops import patch_of
 from aiekit.control.sequence.channels import Site
 from aiekit.control.sequence.values import Values, View
 from aiekit.diagnostics import AiekitError
@@ -12,7 +13,7 @@ from aiekit.dialects.aie.dma import DMAEngine
 from aiekit.dialects.aiex.npu import NpuAddressPatchOp
 from aiekit.dialects.aiex.tasks import DMAConfigureTaskOp, TaskOp
 from aiekit.dialects.aiex.words import word_op
-from aiekit.dialects.base import AieOp, error_at, int_attr, located, note_at, walk
+from aiekit.dialects.base import AieOp, erase, error_at, int_attr, located, note_at, walk
 
 
 def sequence_ops(root: Operation) -> Iterator[Operation]:
@@ -26,25 +27,14 @@ def replace(op: Operation, ops: Iterable[Operation], result: SSAValue | None = N
     op.parent.insert_ops_before([located(each, op) for each in ops], op)
     if result is not None:
         op.results[0].replace_all_uses_with(result)
-    op.detach()
-    op.erase(safe_erase=False)
-
-
-def _copy_locations(originals: Iterable[Operation], copies: Iterable[Operation]) -> None:
-    for original, copied in zip(originals, copies):
-        located(copied, original)
-
-
-def copy(op: Operation, mapping: dict[SSAValue, SSAValue]) -> Operation:
-    """A copy that uses the values which `mapping` gives for the op's own. It adds those that the op defines."""
-    copied = op.clone(mapping)
-    _copy_locations((op, *walk(op)), (copied, *walk(copied)))
-    return copied
+    erase(op)
 
 
 def task_on_channel(op: AieOp, site: Site, repeats: list[SSAValue], body: Region) -> DMAConfigureTaskOp:
     """The `dma_configure_task` for an op that gives its channel in full, or by a shim allocation."""
-    properties = {name: op.properties[name] for name in ("issue_token", "repeat_count") if name in op.properties}
+    properties: dict[str, Attribute] = {
+        name: op.properties[name] for name in ("issue_token", "repeat_count") if name in op.properties
+    }
     name = op.text("alloc")
     if name is None:
         tile = op.operands[-1]
@@ -62,17 +52,15 @@ def task_on_channel(op: AieOp, site: Site, repeats: list[SSAValue], body: Region
 
 def point_patch(op: NpuAddressPatchOp, view: View, values: Values) -> None:
     """Make a patch count from a view of a host argument, which it then names by number."""
-    if not isinstance(view.root, int):
-        raise error_at(op, "only an argument of the sequence has an address that the host patches in")
     offset = op.arg_plus
     if view.offset:
-        total = view.offset + values.number(offset, op) % (1 << (64 if str(offset.type) == "i64" else 32))
+        total = patch_of(op, values.number, 0, view.offset).offset
         constant = located(word_op(total, 64 if total >> 32 else 32), op)
         assert op.parent is not None
         op.parent.insert_op_before(constant, op)
         offset = constant.results[0]
     op.operands = [offset] if op.addr_val is None else [op.addr_val, offset]
-    op.properties["arg_idx"] = int_attr(view.root)
+    op.properties["arg_idx"] = int_attr(view.argument(op))
 
 
 def unlowered_task(op: Operation) -> AiekitError:

@@ -7,33 +7,26 @@ leave nothing behind, and each DMA op becomes its writes at once, with no IR bet
 from xdsl.ir import Operation
 
 from aiekit.commands import Command
-from aiekit.control.sequence.calls import Sites
-from aiekit.control.sequence.interpreter import Configuration, Run
+from aiekit.control.sequence.interpreter import Configuration, Program
+from aiekit.control.sequence.limits import MAX_WARNINGS
 from aiekit.diagnostics import Diagnostic, collect_warnings, warn
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 
 __all__ = ["Evaluator"]
-
-MAX_WARNINGS = 20
 
 
 class Evaluator:
     """The sequences of a module whose array is lowered. `configuration` gives the writes that configure a device."""
 
     def __init__(self, module: Operation, configuration: Configuration | None = None) -> None:
-        self._sites = Sites(module)
-        self._configuration = configuration
-        self._streams: dict[RuntimeSequenceOp, list[Command]] = {}
+        self._program = Program(module, configuration)
         self._warned: set[object] = set()
 
     def evaluate(self, sequence: RuntimeSequenceOp) -> list[Command]:
-        if sequence not in self._streams:
-            with collect_warnings() as warnings:
-                run = Run(self._sites, sequence, self._configuration)
-                run.execute(sequence.block)
-                self._streams[sequence] = run.stream.finish()
-            self._report(warnings)
-        return self._streams[sequence]
+        with collect_warnings() as warnings:
+            run = self._program.run_of(sequence)
+        self._report(warnings)
+        return run.stream.commands
 
     def _report(self, warnings: list[Diagnostic]) -> None:
         """An op in a loop, or in a sequence that others run, is warned of once."""

@@ -2,74 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from xdsl.ir import Operation
-
-from aiekit.control.sequence.channels import Site
-from aiekit.dialects.aie.device import DeviceOp
+from aiekit.control.sequence.channels import Sites
+from aiekit.control.sequence.limits import MAX_CALL_DEPTH, MAX_STEPS, too_long
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
+from aiekit.dialects.aiex.loading import ConfigureOp, RunOp, referenced_device
 from aiekit.dialects.aiex.tasks import TaskOp
-from aiekit.dialects.base import error_at, note_at, walk
-from aiekit.dialects.scope import Scope
-
-if TYPE_CHECKING:
-    from aiekit.dialects.aiex.loading import RunOp
-
-# Ops evaluated for one sequence, with its loops unrolled and its calls inlined.
-MAX_STEPS = 5_000_000
-# Sequences that are running at once.
-MAX_CALL_DEPTH = 32
+from aiekit.dialects.base import ancestor, error_at, note_at, walk
 
 
-def too_long(op: Operation) -> Exception:
-    return error_at(op, f"with its loops and calls unrolled, the sequence has more than {MAX_STEPS:,} operations")
+class Cost(NamedTuple):
+    """A sequence's ops with its calls inlined, and how deep the calls go."""
+
+    size: int
+    depth: int
 
 
-class Sites:
-    """The devices of a module."""
+class Calls:
+    def __init__(self, sites: Sites) -> None:
+        self.sites = sites
+        self._callees: dict[RunOp, RuntimeSequenceOp] = {}
+        self._costs: dict[RuntimeSequenceOp, Cost] = {}
 
-    def __init__(self, module: Operation) -> None:
-        self.scope = Scope(module)
-        self._sites: dict[int, Site] = {}
-        self._costs: dict[int, tuple[int, int]] = {}
+    def callee(self, op: RunOp) -> RuntimeSequenceOp:
+        if op not in self._callees:
+            configure, caller = op.parent_op(), ancestor(op, RuntimeSequenceOp)
+            if not isinstance(configure, ConfigureOp) or caller is None:
+                raise error_at(op, "'aiex.run' must be directly inside aiex.configure")
+            device = referenced_device(configure, "symbol", self.sites.of(caller.parent_op()).scope)
+            self._callees[op] = op.callee(self.sites.of(device).scope)
+        return self._callees[op]
 
-    def of(self, device: Operation | None) -> Site:
-        assert isinstance(device, DeviceOp)
-        if id(device) not in self._sites:
-            self._sites[id(device)] = Site(device, self.scope if device.parent_op() is self.scope.op else None)
-        return self._sites[id(device)]
-
-    def callee(self, op: RunOp, caller: Site) -> RuntimeSequenceOp:
-        from aiekit.dialects.aiex.loading import ConfigureOp, referenced_device
-
-        configure = op.parent_op()
-        if not isinstance(configure, ConfigureOp):
-            raise error_at(op, "'aiex.run' must be directly inside aiex.configure")
-        return op.callee(self.of(referenced_device(configure, "symbol", caller.scope)).scope)
-
-    def calls(self, sequence: RuntimeSequenceOp) -> Iterator[tuple[Operation, RuntimeSequenceOp | None]]:
-        """Each op of a sequence, with the sequence that it runs if it runs one."""
-        site = self.of(sequence.parent_op())
-        for op in walk(sequence, prune=(TaskOp,)):
-            yield op, self.callee(op, site) if op.name == "aiex.run" else None  # type: ignore[arg-type]
-
-    def check_calls(self, sequence: RuntimeSequenceOp, callers: tuple[Operation, ...] = ()) -> tuple[int, int]:
-        """The sequence's size with its calls inlined, and how deep they go. Refuses those that go on too long."""
-        if id(sequence) not in self._costs:
-            size = depth = 0
-            for op, callee in self.calls(sequence):
+    def cost(self, sequence: RuntimeSequenceOp, callers: tuple[RuntimeSequenceOp, ...] = ()) -> Cost:
+        """Refuses calls that go round in a circle, or on for too long."""
+        if sequence not in self._costs:
+            size, depth, running = 0, 0, (*callers, sequence)
+            for op in walk(sequence, prune=(TaskOp,)):
                 size += 1
-                if callee is sequence or callee in callers:
-                    first = callers[0] if callers else sequence
-                    raise error_at(first, "running this sequence never ends", note_at(op, "this call closes a cycle"))
-                if callee is not None:
-                    inner = (0, 0) if len(callers) >= MAX_CALL_DEPTH else self.check_calls(callee, (*callers, sequence))
-                    size, depth = size + inner[0], max(depth, inner[1] + 1)
-                    if len(callers) + depth >= MAX_CALL_DEPTH:
-                        raise error_at(op, f"sequences run one another more than {MAX_CALL_DEPTH} deep")
+                if isinstance(op, RunOp):
+                    inner = self._cost_of_call(op, running)
+                    size, depth = size + inner.size, max(depth, inner.depth + 1)
                     if size > MAX_STEPS:
                         raise too_long(op)
-            self._costs[id(sequence)] = size, depth
-        return self._costs[id(sequence)]
+            self._costs[sequence] = Cost(size, depth)
+        return self._costs[sequence]
+
+    def _cost_of_call(self, op: RunOp, running: tuple[RuntimeSequenceOp, ...]) -> Cost:
+        callee = self.callee(op)
+        if callee in running:
+            raise error_at(running[0], "running this sequence never ends", note_at(op, "this call closes a cycle"))
+        cost = self.cost(callee, running) if len(running) < MAX_CALL_DEPTH else None
+        if cost is None or len(running) + cost.depth >= MAX_CALL_DEPTH:
+            raise error_at(op, f"sequences run one another more than {MAX_CALL_DEPTH} deep")
+        return cost

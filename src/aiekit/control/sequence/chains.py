@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from aiekit.commands import AddressPatch, Command, MaskWrite, UpdateFromScratchpad
+from aiekit.control.sequence.addresses import byte_offset, element_bits, window_of
 from aiekit.control.sequence.channels import Channel
 from aiekit.control.sequence.shapes import NO_LOCKS, Locks, Options, Plan, Shape, plan_shape
 from aiekit.control.sequence.values import RULES, Values, View, wrong_value
-from aiekit.diagnostics import Where, warn
 from aiekit.dialects.aie.attributes import PacketInfo
 from aiekit.dialects.aie.device import EndOp
 from aiekit.dialects.aie.dma import NextBDOp
 from aiekit.dialects.aie.dma_bd import DMABDOp, DMABDPACKETOp
-from aiekit.dialects.aie.memory import BufferOp, LockOp, UseLockOp, type_bits
+from aiekit.dialects.aie.memory import LockOp, UseLockOp
 from aiekit.dialects.aiex.tasks import check_task_descriptor
-from aiekit.dialects.base import AieOp, error_at, location_of, note_at
-from aiekit.hardware.devices import NEIGHBOUR_DMA_CHANNELS
-from aiekit.hardware.kinds import Architecture, LockAction, Tile, TileKind
-
-_MULTIPLY = 0  # the scratchpad function of that name
+from aiekit.dialects.base import error_at, note_at
+from aiekit.hardware.kinds import LockAction
 
 
 class Parts(NamedTuple):
@@ -83,23 +79,13 @@ def blocks_of(body: Region, task: Operation, values: Values) -> Iterator[tuple[P
         yield parts, None if parts.following is None else numbers.get(parts.following)
 
 
-def _window(channel: Channel, owner: Tile, what: Operation, user: Operation) -> int:
-    """Which of the tiles that the channel reaches, in address order, holds a buffer or a lock."""
-    reached: list[Tile | None] = [channel.tile]
-    if channel.kind == TileKind.MemTile:
-        reached = channel.site.hardware.memory_windows(channel.tile)
-    if owner not in reached or (owner != channel.tile and channel.index >= NEIGHBOUR_DMA_CHANNELS):
-        raise error_at(user, f"{channel.label} cannot reach tile {owner}", note_at(what, "this lies there"))
-    return reached.index(owner)
-
-
 def _lock_id(use: UseLockOp, channel: Channel, values: Values) -> int:
     lock = values.of(use.lock)
     if not isinstance(lock, LockOp):
         raise wrong_value(use, "an aie.lock", lock)
     if lock.lock_id is None:
         raise error_at(use, "this lock has no id yet: run --aie-assign-lock-ids first")
-    return _window(channel, lock.position, lock, use) * channel.limits.locks + lock.lock_id
+    return window_of(channel, lock.position, lock, use) * channel.limits.locks + lock.lock_id
 
 
 def _locks(uses: list[UseLockOp], channel: Channel, values: Values) -> Locks:
@@ -126,17 +112,6 @@ def options_of(parts: Parts, channel: Channel, packet: PacketInfo | None, values
     return Options(packet, op.integer("burst_length"), op.optional_integer("axcache"), locks)
 
 
-def element_bits(op: Operation) -> int:
-    memref: Any = op.operands[0].type
-    return type_bits(memref.element_type, op)
-
-
-def byte_offset(elements: int, bits: int, op: Operation) -> int:
-    if elements * bits % 32:
-        raise error_at(op, f"the offset, {elements} elements of {bits} bits, is not a whole number of 4-byte words")
-    return elements * bits // 8
-
-
 def link_of(parts: Parts, following: int | None, channel: Channel, packet: PacketInfo | None, values: Values) -> Link:
     op = parts.descriptor
 
@@ -153,58 +128,3 @@ def link_of(parts: Parts, following: int | None, channel: Channel, packet: Packe
 
 def links_of(body: Region, task: Operation, channel: Channel, packet: PacketInfo | None, values: Values) -> list[Link]:
     return [link_of(parts, following, channel, packet, values) for parts, following in blocks_of(body, task, values)]
-
-
-def _is_private(buffer: BufferOp) -> bool:
-    """Whether only the tasks of runtime sequences use the buffer."""
-
-    def in_task(op: Operation) -> bool:
-        parent = op.parent_op()
-        return parent is not None and (parent.name.startswith("aiex.dma_") or parent.name == "aie.bd_chain")
-
-    users = (use.operation for use in buffer.result.uses)
-    return buffer.initial_value is None and all(op.name.startswith("aiex.dma_") or in_task(op) for op in users)
-
-
-def _buffer_address(buffer: BufferOp, channel: Channel, op: Operation) -> int:
-    """Where the channel sees a buffer."""
-    window, address = _window(channel, buffer.position, buffer, op), buffer.optional_integer("address")
-    if address is None:
-        raise error_at(op, "the buffer has no address yet: give it one, or run --aie-assign-buffer-addresses first")
-    # MLIR-AIE gives an AIE2 memory tile's own buffers to tasks at address 0, the west window. At the array's edge, and
-    # for a buffer that nothing else uses, that is as good a place as any, and keeps the bytes the same.
-    is_spare = channel.site.hardware.architecture == Architecture.AIE2 and channel.tile.col == 0
-    if is_spare and buffer.position == channel.tile and _is_private(buffer):
-        return address
-    return window * channel.limits.memory_bytes + address
-
-
-def address_commands(
-    op: AieOp, view: View, offset: int, channel: Channel, number: int, location: Where
-) -> list[Command]:
-    """What points descriptor `number`, once written, at `offset` bytes into a view."""
-    register = channel.first_descriptor + number * channel.descriptor_step + channel.address_word
-    root, start = view.root, view.offset + offset
-    if start < 0 or start & 3 or start > channel.highest_address:
-        raise error_at(op, f"the transfer starts at byte {start} of its buffer, where no word of this DMA's starts")
-    commands: list[Command]
-    if isinstance(root, int):
-        if not channel.is_shim:
-            raise error_at(op, f"only a shim tile reaches the host's memory, and {channel.label} is not on one")
-        commands = [AddressPatch(register, root, start, location)]
-    else:
-        address, shift = _buffer_address(root, channel, op) + start, 8 * channel.address_word
-        if address > channel.highest_address:
-            raise error_at(op, f"the transfer starts at address {address:#x}, beyond the memory that the DMA reaches")
-        if address & 3:
-            warn(f"a DMA starts on a 4-byte boundary, so the address {address:#x} is rounded down", location)
-        value, mask = (each // 4 * channel.word_bits >> shift for each in (address, channel.highest_address))
-        commands = [MaskWrite(register, value, mask, location)]
-    if "offset_state_table_idx" in op.properties:
-        index = op.integer("offset_state_table_idx")
-        commands.append(UpdateFromScratchpad(register, index, _MULTIPLY, element_bits(op) // 8, location_of(op)))
-    elif "offset_parameter" in op.properties:
-        raise error_at(
-            op, f"@{op.text('offset_parameter')} has no place in the scratchpad: is it declared in the module?"
-        )
-    return commands

@@ -12,7 +12,7 @@ from aiekit.diagnostics import Where
 from aiekit.dialects.aie.attributes import PacketInfo, PacketInfoAttr
 from aiekit.dialects.aie.device import KIND_NAMES, DeviceOp, TileOp
 from aiekit.dialects.aie.dma import DMAEngine, ShimDMAAllocationOp
-from aiekit.dialects.aiex.fields import check_range
+from aiekit.dialects.aiex.fields import check_range, offset_unit
 from aiekit.dialects.base import error_at, note_at
 from aiekit.dialects.scope import Scope
 from aiekit.hardware import registers
@@ -80,6 +80,7 @@ class Channel:
         self.word_bits = descriptor_bits(kind, Descriptor(base_address=4))
         self.next_bits = descriptor_bits(kind, Descriptor(next_bd=1))
         self.chained_bits = descriptor_bits(kind, Descriptor(use_next_bd=1))
+        self.offset_unit = offset_unit(kind)
         self.address_word = (self.word_bits.bit_length() - 1) // 32 * 4
         self.ids = hardware.channel_descriptors(tile, index)
         # Caches for `shapes`.
@@ -181,3 +182,17 @@ class Site:
             channel.object_bytes = allocation.optional_integer("object_bytes")
             self.named[name] = channel
         return self.named[name]
+
+
+class Sites:
+    """The devices of a module."""
+
+    def __init__(self, module: Operation) -> None:
+        self.scope = Scope(module)
+        self._sites: dict[Operation | None, Site] = {}
+
+    def of(self, device: Operation | None) -> Site:
+        if device not in self._sites:
+            assert isinstance(device, DeviceOp)
+            self._sites[device] = Site(device, self.scope if device.parent_op() is self.scope.op else None)
+        return self._sites[device]

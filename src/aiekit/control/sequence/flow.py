@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from xdsl.ir import Block, Operation
 
-from aiekit.control.sequence.calls import MAX_STEPS, too_long
+from aiekit.control.sequence.limits import MAX_STEPS, too_long
 from aiekit.control.sequence.values import affine_results
 from aiekit.dialects.base import error_at
 
@@ -113,4 +113,3 @@ HANDLERS = {
     "scf.execute_region": _region,
     "cf.assert": _assert,
 }
-TERMINATORS = ("scf.yield", "affine.yield", "scf.condition")

@@ -132,10 +132,10 @@ def pieces_of(parts: tuple[Loops, ...], options: Options, channel: Channel, op: 
 def _task_loops(shape: Shape, channel: Channel, op: Operation) -> Loops:
     length, sizes, strides, bits = shape[:4]
     whole = prod(sizes)
-    if channel.is_shim and sizes and length in (None, whole) and min(sizes) > 0:
-        # A contiguous pattern whose length takes in the fourth dimension too is one linear run.
-        if is_contiguous([*map(Dimension, sizes, strides)]):
-            length, sizes = whole, ()
+    is_whole = channel.is_shim and length in (None, whole) and min(sizes, default=0) > 0
+    # A contiguous pattern whose length takes in the fourth dimension too is one linear run.
+    if is_whole and is_contiguous([*map(Dimension, sizes, strides)]):
+        length, sizes = whole, ()
     if sizes:
         loops = Loops.written(sizes, strides, bits)
         linear = _is_linear(loops, channel)

@@ -23,6 +23,16 @@ class Stream:
         self._scratchpad: CreateScratchpad | None = None
         self._scratchpad_comes_first = False
 
+    @property
+    def is_fresh(self) -> bool:
+        """Whether a load came last, and no task from before it holds an id."""
+        return isinstance(self.commands[-1], LoadPdi) and not any(pool.held for pool in self.pools.values())
+
+    @property
+    def leaves_nothing(self) -> bool:
+        """Whether a load after these commands would find things as if they had not run."""
+        return not (self.epoch or self._scratchpad or any(pool.held for pool in self.pools.values()))
+
     def write_descriptor(self, channel: Channel, pool: Pool, number: int, bits: int, location: Where) -> None:
         if (push := pool.pushes[number]) is not None:
             self.ledger.rewrite(push, number, location)
@@ -114,9 +124,8 @@ class Stream:
         queue.proven = queue.pushed
         queue.tokens.clear()
 
-    def finish(self) -> list[Command]:
+    def finish(self) -> None:
         self.ledger.close("the sequence ends")
         if self._scratchpad_comes_first and self._scratchpad is not None:
             self.commands.remove(self._scratchpad)
             self.commands.insert(0, self._scratchpad)
-        return self.commands

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from xdsl.ir import Operation, Region
 
 from aiekit.control.checks.ledger import Push
-from aiekit.control.sequence.chains import Link, address_commands, byte_offset, links_of
+from aiekit.control.sequence.addresses import address_commands, byte_offset
+from aiekit.control.sequence.chains import Link, links_of
 from aiekit.control.sequence.channels import Channel
 from aiekit.control.sequence.ids import Claim
 from aiekit.control.sequence.shapes import Piece
@@ -20,7 +21,6 @@ from aiekit.dialects.aie.dma_bd import DMABDOp
 from aiekit.dialects.aiex.fields import check_range, refuse_unsupported
 from aiekit.dialects.base import AieOp, error_at, location_of, note_at, operands_of
 from aiekit.hardware.access_patterns import MOST_RUNS
-from aiekit.hardware.kinds import TileKind
 
 if TYPE_CHECKING:
     from aiekit.control.sequence.channels import Site
@@ -61,7 +61,7 @@ def placed_channel(op: AieOp, tile: object, site: Site) -> Channel:
 
 def written_bits(piece: Piece, offset: int, channel: Channel, op: Operation) -> int:
     """A descriptor is written with its offset as its address, which a second command then replaces."""
-    words = offset if channel.kind == TileKind.MemTile else offset >> 2
+    words = offset * channel.offset_unit >> 2
     if not 0 <= words <= channel.highest_address >> 2:
         raise error_at(op, f"an offset of {offset} bytes is outside what {channel.label} can address")
     return piece.bits + words * channel.word_bits
@@ -85,7 +85,7 @@ def _configure_plain(run: Run, task: Task, body: Region, packet: PacketInfo | No
     operands = operands_of(op)
     if len(operands) > 1 or not properties.keys() <= _PLAIN:
         return False
-    channel, buffer, get = task.channel, operands[0], properties.get
+    (buffer,), channel, get = operands, task.channel, properties.get
     # The reader shares equal attributes, and the module keeps them alive.
     key = (
         id(buffer.type),
@@ -168,11 +168,12 @@ def _configure(run: Run, op: Operation, channel: Channel, body: Region, packet: 
     task.last_push = None
     if not _configure_plain(run, task, body, packet):
         _configure_chain(run, task, links_of(body, op, channel, packet, run.values))
-    run.values.known[id(op.results[0])] = task
+    (result,) = op.results
+    run.values.known[id(result)] = task
     return task
 
 
-def configure_for(run: Run, op: Operation) -> None:
+def _configure_for(run: Run, op: Operation) -> None:
     properties: dict[str, Any] = op.properties
     channel = run.site.channel_named(properties["alloc"].root_reference.data, op)
     task = _configure(run, op, channel, op.regions[0], channel.packet)
@@ -180,17 +181,17 @@ def configure_for(run: Run, op: Operation) -> None:
         task.repeats = run.values.number(repeats, op)
 
 
-def configure(run: Run, op: DMAConfigureTaskOp) -> None:
+def _configure_at(run: Run, op: DMAConfigureTaskOp) -> None:
     tile, *others = op.operands
     if others and op.bd_id_val is not None:
         raise error_at(op, "a descriptor id that is chosen at run time is not supported")
     channel = placed_channel(op, run.values.of(tile), run.site)
-    task = _configure(run, op, channel, op.regions[0], None if op.packet is None else op.packet.data)
+    task = _configure(run, op, channel, op.regions[0], op.packet_info)
     for repeats in others:
         task.repeats = run.values.number(repeats, op)
 
 
-def start_chain(run: Run, op: ChainStart) -> None:
+def _start_chain(run: Run, op: ChainStart) -> None:
     chain, name = op.chain(run.site.scope), op.text("alloc")
     given = [run.values.of(operand) for operand in op.operands]
     channel = placed_channel(op, given[-1], run.site) if name is None else run.site.channel_named(name, op)
@@ -199,10 +200,10 @@ def start_chain(run: Run, op: ChainStart) -> None:
     _start(run, op, task, task.repeats, task.token)
 
 
-def task_of(op: Operation, values: Values) -> Any:
-    value = operands_of(op)[0]
+def _task_of(op: Operation, values: Values) -> Task:
+    value = next(iter(operands_of(op)))
     task = values.known.get(id(value))
-    if not isinstance(task, Claim):
+    if type(task) is not Task:
         raise wrong_value(op, "a task that has been configured", values.of(value))
     return task
 
@@ -254,8 +255,8 @@ def _start(run: Run, op: Operation, task: Task, repeats: int, token: bool) -> No
         run.tokens.issue(channel)
 
 
-def start(run: Run, op: DMAStartTaskOp) -> None:
-    task: Task = task_of(op, run.values)
+def _start_task(run: Run, op: DMAStartTaskOp) -> None:
+    task = _task_of(op, run.values)
     repeats, token = task.repeats, task.token
     if op.properties or op.attributes or len(operands_of(op)) > 1:
         refuse_unsupported(op)
@@ -278,8 +279,8 @@ def check_awaitable(op: Operation, task: Operation, token: bool) -> None:
         raise error_at(op, message, note_at(task, "add issue_token = true here"))
 
 
-def wait(run: Run, op: Operation) -> None:
-    task: Task = task_of(op, run.values)
+def _await_task(run: Run, op: Operation) -> None:
+    task = _task_of(op, run.values)
     check_awaitable(op, task.op, task.token)
     run.tokens.take(task.channel, op)
     location = location_of(op)
@@ -290,7 +291,24 @@ def wait(run: Run, op: Operation) -> None:
     _treat_as_done(task)
 
 
-def free(run: Run, op: Operation) -> None:
-    task: Task = task_of(op, run.values)
+def _free_task(run: Run, op: Operation) -> None:
+    task = _task_of(op, run.values)
     task.free(op)
     _treat_as_done(task)
+
+
+def _refuse_pool(run: Run, op: Operation) -> None:
+    raise error_at(op, "descriptor ids that are chosen at run time are not supported")
+
+
+HANDLERS = {
+    "aiex.dma_configure_task_for": _configure_for,
+    "aiex.dma_configure_task": _configure_at,
+    "aiex.dma_start_bd_chain": _start_chain,
+    "aiex.dma_start_bd_chain_for": _start_chain,
+    "aiex.dma_start_task": _start_task,
+    "aiex.dma_await_task": _await_task,
+    "aiex.dma_free_task": _free_task,
+    "aiex.dma_bd_pool_pop": _refuse_pool,
+    "aiex.dma_bd_pool_push": _refuse_pool,
+}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from aiekit.commands import BlockWrite
-from aiekit.control.sequence.chains import address_commands, byte_offset
+from aiekit.control.sequence.addresses import address_commands, byte_offset
 from aiekit.control.sequence.channels import Channel, Site
 from aiekit.control.sequence.ids import check_named_id
 from aiekit.control.sequence.shapes import Options, Piece, pieces_of
@@ -14,7 +14,7 @@ from aiekit.control.sequence.values import Values, View
 from aiekit.diagnostics import warn
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.aiex.fields import PADDING, check_range, refuse_unsupported
-from aiekit.dialects.base import AieOp, ancestor, error_at, location_of, note_at, walk
+from aiekit.dialects.base import AieOp, ancestor, error_at, location_of, note_at, operands_of, walk
 from aiekit.hardware import registers
 from aiekit.hardware.access_patterns import MOST_RUNS, Loops
 from aiekit.hardware.kinds import Direction, Tile
@@ -61,7 +61,7 @@ _NOT_SHAPE = frozenset(
 
 def read_transfer(op: NpuDmaMemcpyNdOp, channel: Channel, values: Values) -> Transfer:
     offsets, sizes, strides = op.lists(lambda value: values.number(value, op))
-    buffer, properties = op.operands[0], op.properties
+    (buffer, *_), properties = operands_of(op), op.properties
     key = id(buffer.type), *sizes, *strides, *((name, properties[name]) for name in properties.keys() - _NOT_SHAPE)
     pieces: tuple[Piece, ...] | None = None if op.attributes else channel.by_shape.get(key)
     if pieces is None:
@@ -113,12 +113,16 @@ class SpareIds:
         return ids
 
 
-def transfer(run: Run, op: NpuDmaMemcpyNdOp) -> None:
+def _spare_ids(scope: object) -> SpareIds:
+    return SpareIds()
+
+
+def _transfer(run: Run, op: NpuDmaMemcpyNdOp) -> None:
     channel, stream, location = transfer_channel(op, run.site), run.stream, location_of(op)
     view, offset, pieces = read_transfer(op, channel, run.values)
     pool, own = stream.pools.of(channel), op.integer("id")
     check_named_id(op, channel, own)
-    ids = [own] if len(pieces) == 1 else run.spare_ids.ids(op, channel, len(pieces), pool.held)
+    ids = [own] if len(pieces) == 1 else run.site.scope.memo(_spare_ids).ids(op, channel, len(pieces), pool.held)
     run.charge(3 * len(ids), op)
     holder = pool.writers[own]
     if holder is not None and holder.held and holder.epoch == stream.epoch and pool.pushes[own] is None:
@@ -132,7 +136,7 @@ def transfer(run: Run, op: NpuDmaMemcpyNdOp) -> None:
         pool.lend(number, push)
 
 
-def wait(run: Run, op: NpuDmaWaitOp) -> None:
+def _wait(run: Run, op: NpuDmaWaitOp) -> None:
     channel, location = run.site.channel_named(op.text("symbol") or "", op), location_of(op)
     if not run.stream.wait(channel, location):
         message = f"no transfer on {channel.label} has a token left to issue, so this wait may never end"
@@ -147,7 +151,7 @@ def descriptor_write(op: NpuWriteBdOp, site: Site) -> BlockWrite:
     return BlockWrite(hardware.address(tile, offset), words, location_of(op))
 
 
-def write_descriptor(run: Run, op: NpuWriteBdOp) -> None:
+def _write_descriptor(run: Run, op: NpuWriteBdOp) -> None:
     write, channel = descriptor_write(op, run.site), run.site.channel_at(op.position, Direction.S2MM, 0, op)
     bits = int.from_bytes(write.data, "little")
     run.stream.write_descriptor(channel, run.stream.pools.of(channel), op.integer("bd_id"), bits, write.location)
@@ -163,10 +167,18 @@ def check_push(op: AieOp, channel: Channel, number: int, repeats: int) -> None:
     check_range(op, "the repeat count", repeats, MOST_RUNS)
 
 
-def push_queue(run: Run, op: NpuPushQueueOp) -> None:
+def _push_queue(run: Run, op: NpuPushQueueOp) -> None:
     channel, stream = pushed_channel(op, run.site), run.stream
     repeats, number = (run.values.number(operand, op) for operand in op.operands)
     check_push(op, channel, number, repeats)
     push = stream.push(channel, number, repeats + 1, op.integer("issue_token") != 0, location_of(op))
     stream.pools.of(channel).lend(number, push)
     push[0].moved = UNKNOWN_SIZE
+
+
+HANDLERS = {
+    "aiex.npu.dma_memcpy_nd": _transfer,
+    "aiex.npu.dma_wait": _wait,
+    "aiex.npu.writebd": _write_descriptor,
+    "aiex.npu.push_queue": _push_queue,
+}

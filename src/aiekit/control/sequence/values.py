@@ -9,9 +9,10 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, UnrankedMemRefType
 from xdsl.ir import Block, Operation, SSAValue
 
 from aiekit.diagnostics import AiekitError
+from aiekit.dialects.aie.dma_bd import _unpack as unpack_numbers
 from aiekit.dialects.aie.memory import BufferOp, type_bits
 from aiekit.dialects.base import error_at, note_at
-from aiekit.dialects.standard.integers import INTEGER_OPS, compute
+from aiekit.dialects.standard.integers import INTEGER_OPS, fold
 
 
 class View(NamedTuple):
@@ -21,6 +22,16 @@ class View(NamedTuple):
     offset: int = 0
     # Where the offsets in its type count from.
     base: int = 0
+
+    @property
+    def is_plain_argument(self) -> bool:
+        """Whether it differs from a whole host argument only in the word at which it starts."""
+        return isinstance(self.root, int) and 0 <= self.offset == self.base < 1 << 47 and self.offset % 4 == 0
+
+    def argument(self, user: Operation) -> int:
+        if not isinstance(self.root, int):
+            raise error_at(user, "only an argument of the sequence has an address that the host patches in")
+        return self.root
 
 
 class Unknown(NamedTuple):
@@ -117,7 +128,7 @@ def _arguments(block: Block) -> list[View | Unknown]:
 def _integer(op: Operation, operands: list[Any]) -> Any:
     if op.name == "arith.select" and type(operands[0]) is int:
         return operands[1 if operands[0] else 2]
-    number = compute(op, operands) if all(type(operand) is int for operand in operands) else None
+    number = fold(op, operands) if all(type(operand) is int for operand in operands) else None
     return Unknown(f"'{op.name}' has no integer result for its operands", op) if number is None else number
 
 
@@ -139,7 +150,7 @@ def affine_results(op: Operation, name: str, operands: Sequence[Any]) -> tuple[i
 def _mixed(op: Operation, operands: list[Any]) -> list[list[int]]:
     """The offsets, sizes and strides of a view."""
     properties: dict[str, Any] = op.properties
-    lists = [properties[f"static_{name}"].get_values() for name in ("offsets", "sizes", "strides")]
+    lists = [unpack_numbers(properties[f"static_{name}"].data.data) for name in ("offsets", "sizes", "strides")]
     given = operands[1:]
     if sum(numbers.count(DYNAMIC_INDEX) for numbers in lists) != len(given) or any(type(n) is not int for n in given):
         raise error_at(op, "the offsets, sizes and strides need one number for each dynamic entry")

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from xdsl.dialects.builtin import IntegerAttr, IntegerType, Signedness
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, Signedness
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.irdl import AttrConstraint
+from xdsl.irdl import AttrConstraint, base
 
 from aiekit.dialects.aie.device import parse_attr_dict
 from aiekit.dialects.base import AieOp, error_at, int_attr
 from aiekit.dialects.syntax import constant_operand
+from aiekit.hardware.kinds import TileKind
 
 if TYPE_CHECKING:
     from xdsl.parser import Parser
@@ -25,6 +26,8 @@ _UNSIGNED = {width: IntegerType(width, Signedness.UNSIGNED) for width in (8, 32,
 UI8: AttrConstraint[Any] = IntegerAttr.constr(_UNSIGNED[8])
 UI32: AttrConstraint[Any] = IntegerAttr.constr(_UNSIGNED[32])
 UI64: AttrConstraint[Any] = IntegerAttr.constr(_UNSIGNED[64])
+
+ANY_INTEGER: AttrConstraint[Any] = base(IntegerType) | base(IndexType)
 
 FALSE = int_attr(0, 1)
 PADDING = tuple(f"d{dimension}_zero_{side}" for side in ("before", "after") for dimension in range(3))
@@ -100,6 +103,11 @@ def check_range(op: Operation, what: str, value: int | None, count: int) -> None
 def check_packet(op: Operation, packet_type: int, packet_id: int) -> None:
     check_range(op, "the packet type", packet_type, 8)
     check_range(op, "the packet id", packet_id, 32)
+
+
+def offset_unit(kind: TileKind) -> int:
+    """The bytes that one step of a `writebd`'s `buffer_offset` stands for."""
+    return 4 if kind == TileKind.MemTile else 1
 
 
 def burst_code(op: Operation, hardware: Device, length: int) -> int:

@@ -13,7 +13,7 @@ from xdsl.traits import NoTerminator
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp, check_arguments
 from aiekit.dialects.aiex.fields import UI64, unsigned_attr
-from aiekit.dialects.base import AieOp, I32Attr, define_op, error_at, int_attr, note_at, ops_of
+from aiekit.dialects.base import AieOp, I32Attr, define_op, erase, error_at, int_attr, note_at, ops_of
 
 if TYPE_CHECKING:
     from aiekit.dialects.scope import Scope
@@ -54,8 +54,7 @@ class NpuLoadPdiOp(AieOp):
         following = self.next_op
         if not isinstance(following, NpuLoadPdiOp) or following._loaded() != self._loaded():
             return False
-        self.detach()
-        self.erase()
+        erase(self)
         return True
 
     def _loaded(self) -> tuple[str | None, int, int, int]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from xdsl.dialects.builtin import FlatSymbolRefAttrConstr, IndexType, IntegerType, MemRefType, UnrankedMemRefType, i32
+from xdsl.dialects.builtin import FlatSymbolRefAttrConstr, MemRefType, UnrankedMemRefType, i32
 from xdsl.ir import SSAValue
 from xdsl.irdl import operand_def, opt_prop_def, prop_def, var_operand_def
 
 from aiekit.dialects.aie.memory import BufferOp
 from aiekit.dialects.aiex.fields import (
+    ANY_INTEGER,
     UI8,
     UI32,
     check_range,
@@ -232,7 +233,7 @@ class NpuPushQueueOp(AieOp):
     direction = prop_def(I32Attr)
     channel = prop_def(I32Attr)
     issue_token = prop_def(BoolAttr)
-    repeat_count = operand_def(IntegerType | IndexType)
+    repeat_count = operand_def(ANY_INTEGER)
     bd_id = operand_def(i32)
 
     @classmethod

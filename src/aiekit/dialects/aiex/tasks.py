@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Self
 
-from xdsl.dialects.builtin import DenseArrayBase, IndexType, IntegerType, SymbolRefAttr, UnitAttr, i32
+from xdsl.dialects.builtin import DenseArrayBase, IndexType, SymbolRefAttr, UnitAttr, i32
 from xdsl.ir import Attribute, Region, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
@@ -20,7 +20,7 @@ from aiekit.dialects.aie.attributes import PacketInfo, PacketInfoAttr, format_re
 from aiekit.dialects.aie.device import INDEX, parse_attr_dict, print_attr_dict, tile_like
 from aiekit.dialects.aie.dma_bd import DMABDOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
-from aiekit.dialects.aiex.fields import FALSE, parse_word, refuse_unsupported
+from aiekit.dialects.aiex.fields import ANY_INTEGER, FALSE, parse_word, refuse_unsupported
 from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, ancestor, define_op, error_at, int_attr, ops_of
 from aiekit.dialects.syntax import parse_keyword
 from aiekit.hardware.access_patterns import LOOPS
@@ -85,12 +85,16 @@ class DMAConfigureTaskOp(TaskOp):
     tile = operand_def(IndexType)
     direction = prop_def(I32Attr)
     channel = prop_def(I32Attr)
-    repeat_count_val = opt_operand_def(IntegerType | IndexType)
+    repeat_count_val = opt_operand_def(ANY_INTEGER)
     bd_id_val = opt_operand_def(i32)
     packet = opt_prop_def(PacketInfoAttr)
     body = region_def()
 
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
+
+    @property
+    def packet_info(self) -> PacketInfo | None:
+        return None if self.packet is None else self.packet.data
 
     @classmethod
     def make(cls, tile: SSAValue, repeats: list[SSAValue], properties: dict[str, Attribute], body: Region) -> Self:
@@ -154,12 +158,15 @@ class DMAConfigureTaskForOp(TaskOp):
     """A task on the channel of a shim allocation, or of an objectFIFO's shim end."""
 
     alloc = prop_def(SymbolRefAttr)
-    repeat_count_val = opt_operand_def(IntegerType | IndexType)
+    repeat_count_val = opt_operand_def(ANY_INTEGER)
     body = region_def()
 
     def check(self, scope: Scope) -> None:
         super().check(scope)
-        _check_chain(self.body, TileKind.ShimNOCTile)
+        # An objectFIFO has no allocation until it is lowered.
+        allocation = scope.symbols.get(self.text("alloc") or "")
+        if allocation is not None and allocation.name == "aie.shim_dma_allocation":
+            _check_chain(self.body, TileKind.ShimNOCTile)
 
 
 @define_op("aiex.dma_start_task", "`(` $task `)` (`repeat` $repeat_count_val^ `:` type($repeat_count_val))? attr-dict")
@@ -167,7 +174,7 @@ class DMAStartTaskOp(InSequence):
     """Its own repeat count replaces the task's, and `no_token` withholds the token, for this start alone."""
 
     task = operand_def(IndexType)
-    repeat_count_val = opt_operand_def(IntegerType | IndexType)
+    repeat_count_val = opt_operand_def(ANY_INTEGER)
     repeat_count = opt_prop_def(I32Attr)
     no_token = opt_prop_def(UnitAttr)
 

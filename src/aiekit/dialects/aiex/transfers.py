@@ -10,8 +10,6 @@ from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     DenseArrayBase,
     FlatSymbolRefAttrConstr,
-    IndexType,
-    IntegerType,
     MemRefType,
     SymbolRefAttr,
     UnrankedMemRefType,
@@ -24,8 +22,10 @@ from xdsl.irdl import AttrSizedOperandSegments, operand_def, opt_prop_def, prop_
 from aiekit.dialects.aie.attributes import PacketInfo, PacketInfoAttr, format_record, parse_record
 from aiekit.dialects.aie.device import print_attr_dict, tile_like
 from aiekit.dialects.aie.dma import ShimDMAAllocationOp
+from aiekit.dialects.aie.dma_bd import _unpack as unpack_numbers
 from aiekit.dialects.aie.memory import type_bits
 from aiekit.dialects.aiex.fields import (
+    ANY_INTEGER,
     FALSE,
     UI8,
     burst_code,
@@ -34,7 +34,7 @@ from aiekit.dialects.aiex.fields import (
     parse_dictionary,
     refuse_unsupported,
 )
-from aiekit.dialects.base import AieOp, BoolAttr, I64Attr, constant_of, define_op, error_at, int_attr
+from aiekit.dialects.base import AieOp, BoolAttr, I64Attr, constant_of, define_op, error_at, int_attr, operands_of
 from aiekit.hardware.access_patterns import LOOPS, Loops, shape_fault, size_fault, split
 from aiekit.hardware.devices import ADDRESS_GRANULE_BITS, Device, TileLimits
 
@@ -53,9 +53,9 @@ _ZERO = int_attr(0, 64)
 @define_op("aiex.npu.dma_memcpy_nd")
 class NpuDmaMemcpyNdOp(AieOp):
     memref = operand_def(MemRefType | UnrankedMemRefType)
-    offsets = var_operand_def(IntegerType | IndexType)
-    sizes = var_operand_def(IntegerType | IndexType)
-    strides = var_operand_def(IntegerType | IndexType)
+    offsets = var_operand_def(ANY_INTEGER)
+    sizes = var_operand_def(ANY_INTEGER)
+    strides = var_operand_def(ANY_INTEGER)
     static_offsets = prop_def(DenseArrayBase.constr(i64))
     static_sizes = prop_def(DenseArrayBase.constr(i64))
     static_strides = prop_def(DenseArrayBase.constr(i64))
@@ -84,18 +84,17 @@ class NpuDmaMemcpyNdOp(AieOp):
     def lists(self, read: Callable[[SSAValue], Any] = lambda value: value) -> list[Sequence[Any]]:
         """The offsets, sizes and strides, outermost first, with `read` applied to those that are operands."""
         properties: dict[str, Any] = self.properties
-        lists = [properties[name].get_values() for name in _LISTS]
-        if any(len(numbers) != LOOPS for numbers in lists):
+        lists = [unpack_numbers(properties[name].data.data) for name in _LISTS]
+        offsets, sizes, strides = lists
+        if not len(offsets) == len(sizes) == len(strides) == LOOPS:
             raise error_at(self, f"there must be {LOOPS} offsets, {LOOPS} sizes and {LOOPS} strides")
-        operands = self.operands[1:]
-        if sum(numbers.count(DYNAMIC_INDEX) for numbers in lists) != len(operands):
+        _, *operands = operands_of(self)
+        if (offsets + sizes + strides).count(DYNAMIC_INDEX) != len(operands):
             raise error_at(self, "the offsets, sizes and strides need one operand for each dynamic entry")
+        if not operands:
+            return [*lists]
         remaining = map(read, operands)
-        return (
-            [[next(remaining) if n == DYNAMIC_INDEX else n for n in numbers] for numbers in lists]
-            if operands
-            else lists
-        )
+        return [[next(remaining) if number == DYNAMIC_INDEX else number for number in numbers] for numbers in lists]
 
     def constant_loops(self) -> Loops | None:
         offsets, sizes, strides = self.lists(constant_of)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 from xdsl.irdl import opt_prop_def, prop_def
 
 from aiekit.diagnostics import warn
-from aiekit.dialects.aiex.fields import DEFAULT_AXCACHE, PADDING, burst_code, check_range, parse_dictionary
+from aiekit.dialects.aiex.fields import DEFAULT_AXCACHE, PADDING, burst_code, check_range, offset_unit, parse_dictionary
 from aiekit.dialects.base import AieOp, I32Attr, define_op, error_at, int_attr, location_of
 from aiekit.hardware.descriptors import Descriptor, encode_descriptor
 from aiekit.hardware.devices import Device
@@ -36,11 +36,6 @@ _PARTS = {
 }
 _REQUIRED = (*_PARTS, "column", "row", "bd_id", "buffer_offset", "d2_size")
 _Fields: type[AieOp] = type("_Fields", (AieOp,), {name: prop_def(I32Attr) for name in _REQUIRED})
-
-
-def offset_unit(kind: TileKind) -> int:
-    """The bytes that one step of `buffer_offset` stands for."""
-    return 4 if kind == TileKind.MemTile else 1
 
 
 @define_op("aiex.npu.writebd")

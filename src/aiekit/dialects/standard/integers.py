@@ -13,7 +13,7 @@ INDEX_BITS = 64
 def width_of(type_: Attribute) -> int | None:
     """The bits of a scalar integer or index."""
     if isinstance(type_, IntegerType):
-        return type_.width.data
+        return type_.bitwidth
     return INDEX_BITS if isinstance(type_, IndexType) else None
 
 
@@ -81,11 +81,11 @@ CONSTANTS = ("arith.constant", "index.constant", "index.bool.constant")
 INTEGER_OPS = frozenset((*_RULES, *CONSTANTS, "arith.cmpi", "index.cmp"))
 
 
-def compute(op: Operation, operands: Sequence[int]) -> int | None:
-    """The result of one of the `INTEGER_OPS`: None if it is not a scalar integer, or is undefined (as 1 / 0 is)."""
+def fold(op: Operation, operands: Sequence[int]) -> int | None:
+    """The one result of an op, unless it is no scalar integer op or the result is undefined (as 1 / 0 is)."""
     name, width = op.name, width_of(op.results[0].type)
     properties: dict[str, Any] = op.properties
-    if width is None:
+    if width is None or name not in INTEGER_OPS:
         return None
     if name in CONSTANTS:
         value = properties["value"]
@@ -103,3 +103,6 @@ def compute(op: Operation, operands: Sequence[int]) -> int | None:
         return signed(function(*operands), width)
     except ZeroDivisionError:
         return None
+
+
+compute = fold

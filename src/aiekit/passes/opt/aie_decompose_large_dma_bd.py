@@ -16,7 +16,7 @@ from aiekit.dialects.aiex.tasks import DMAConfigureTaskForOp, DMAConfigureTaskOp
 from aiekit.dialects.aiex.transfers import NpuDmaMemcpyNdOp
 from aiekit.dialects.base import AieOp, int_attr, located, location_of
 from aiekit.hardware.kinds import Direction
-from aiekit.passes.sequences import copy, replace, sequence_ops
+from aiekit.passes.sequences import replace, sequence_ops
 
 
 def run(device: DeviceOp) -> None:
@@ -45,7 +45,7 @@ def _split_transfer(op: NpuDmaMemcpyNdOp, channel: Channel, spares: SpareIds) ->
         warn(message, location_of(op))
     parts = []
     for piece, number in zip(pieces, spares.ids(op, channel, len(pieces))):
-        part = copy(op, {})
+        part = op.clone()
         assert isinstance(part, NpuDmaMemcpyNdOp)
         part.set_loops(piece)
         part.properties["id"] = int_attr(number, 64)
@@ -93,7 +93,7 @@ def _chain_pieces(link: Link) -> None:
 def _append_block(previous: DMABDOp, descriptor: DMABDOp) -> DMABDOp:
     block = previous.parent
     assert block is not None and block.parent is not None
-    moved = [op for op in block.ops if op is block.last_op or (isinstance(op, UseLockOp) and op.is_release)]
+    moved = [op for op in block.ops if op.next_op is None or (isinstance(op, UseLockOp) and op.is_release)]
     following = Block([descriptor, *(block.detach_op(op) for op in moved)])
     block.parent.insert_block_after(following, block)
     block.add_op(located(NextBDOp.make(following), previous))

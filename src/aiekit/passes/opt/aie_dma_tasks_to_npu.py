@@ -3,7 +3,8 @@
 from xdsl.ir import Operation, SSAValue
 
 from aiekit.control.npu_ops import command_ops, ops_for
-from aiekit.control.sequence.chains import Parts, address_commands, blocks_of, element_bits, link_of, options_of
+from aiekit.control.sequence.addresses import address_commands, element_bits
+from aiekit.control.sequence.chains import Parts, blocks_of, link_of, options_of
 from aiekit.control.sequence.channels import Channel, Site
 from aiekit.control.sequence.shapes import plain_descriptor
 from aiekit.control.sequence.tasks import check_awaitable, placed_channel, written_bits
@@ -14,7 +15,7 @@ from aiekit.dialects.aiex.npu import NpuPushQueueOp
 from aiekit.dialects.aiex.tasks import DMAAwaitTaskOp, DMAConfigureTaskOp, DMAFreeTaskOp, DMAStartTaskOp
 from aiekit.dialects.aiex.words import with_words
 from aiekit.dialects.aiex.writebd import NpuWriteBdOp
-from aiekit.dialects.base import error_at, int_attr, located, location_of, note_at, walk
+from aiekit.dialects.base import error_at, int_attr, located, location_of, note_at
 from aiekit.hardware.descriptors import decode_descriptor
 from aiekit.hardware.kinds import TileKind
 from aiekit.passes.sequences import replace, sequence_ops, unlowered_task
@@ -66,10 +67,12 @@ class _Lowering:
                 made = self._constant_descriptor(task, parts, channel, number, successor)
             else:
                 made = self._runtime_descriptor(task, parts, channel, number, successor)
-                computing = [inner for inner in walk(task) if inner.name in RULES]
-                for inner in computing:
-                    inner.detach()
-                ops += computing
+                ops += [
+                    block.detach_op(each)
+                    for block in task.body.blocks
+                    for each in list(block.ops)
+                    if each.name in RULES
+                ]
             ops += [located(each, op) for each in made]
         assert task.parent is not None
         task.parent.insert_ops_before(ops, task)
@@ -78,7 +81,7 @@ class _Lowering:
         self, task: DMAConfigureTaskOp, parts: Parts, channel: Channel, number: int, successor: dict[str, int]
     ) -> list[Operation]:
         op = parts.descriptor
-        link = link_of(parts, None, channel, task.packet and task.packet.data, self.values)
+        link = link_of(parts, None, channel, task.packet_info, self.values)
         if link.plan.was_split:
             raise error_at(op, "these sizes do not fit one descriptor: run --aie-decompose-large-dma-bd first")
         (piece,) = link.plan.pieces
@@ -109,7 +112,7 @@ class _Lowering:
         writer, (offset, length, sizes, strides) = RuntimeDescriptor(op, channel, number, build), op.pattern
         if op.padding:
             raise error_at(op, "only the MM2S channels of a memory tile can pad")
-        options = options_of(parts, channel, task.packet and task.packet.data, self.values)
+        options = options_of(parts, channel, task.packet_info, self.values)
         plain = plain_descriptor(options, channel, op)._replace(**successor)
         if isinstance(number, int):
             build.ops.append(

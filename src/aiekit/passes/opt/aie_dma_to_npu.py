@@ -8,7 +8,7 @@ from xdsl.ir import Operation, SSAValue
 from aiekit.commands import BlockWrite
 from aiekit.control.npu_ops import Payloads, absolute_address, command_ops, ops_for, symbol_place
 from aiekit.control.sequence import transfers
-from aiekit.control.sequence.chains import address_commands
+from aiekit.control.sequence.addresses import address_commands
 from aiekit.control.sequence.channels import Channel, Site, descriptor_bits
 from aiekit.control.sequence.ids import check_named_id
 from aiekit.control.sequence.shapes import plain_descriptor

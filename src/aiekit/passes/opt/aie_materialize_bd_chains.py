@@ -4,14 +4,14 @@ from aiekit.control.sequence.channels import Site
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aiex.chains import ChainStart
 from aiekit.dialects.aiex.tasks import DMAStartTaskOp
-from aiekit.passes.sequences import copy, replace, sequence_ops, task_on_channel
+from aiekit.passes.sequences import replace, sequence_ops, task_on_channel
 
 
 def run(device: DeviceOp) -> None:
     site = Site(device)
     for op in sequence_ops(device):
         if isinstance(op, ChainStart):
-            body = copy(op.chain(site.scope), {}).detach_region(0)
+            body = op.chain(site.scope).clone().detach_region(0)
             entry = body.blocks[0]
             for parameter, argument in zip(entry.args, op.operands):
                 parameter.replace_all_uses_with(argument)

@@ -9,7 +9,7 @@ from aiekit.control.sequence.values import Values
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.base import error_at, located, ops_of, walk
-from aiekit.passes.sequences import copy, replace
+from aiekit.passes.sequences import replace
 
 # Each op that this pass makes takes about a kilobyte. `compile` makes none.
 MAX_UNROLLED_OPS = 1_000_000
@@ -49,7 +49,7 @@ class _Unroller:
             if counter.first_use is not None:
                 made.append(located(ConstantOp(IntegerAttr(number, counter.type)), loop))  # type: ignore[call-overload]
                 mapping[counter] = made[-1].results[0]
-            made += [copy(op, mapping) for op in statements]
+            made += [op.clone(mapping) for op in statements]
             carried = [mapping.get(value, value) for value in end.operands]
         assert loop.parent is not None
         loop.parent.insert_ops_before(made, loop)
