@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from xdsl.ir import Block, Operation
 from xdsl.traits import NoMemoryEffect
 
-from aiekit.commands import Command
+from aiekit.commands import BlockWrite, Command
 from aiekit.control.sequence.channels import Sites
 from aiekit.control.sequence.ids import Tokens
-from aiekit.control.sequence.limits import MAX_NESTING, MAX_STEPS, too_long
+from aiekit.control.sequence.limits import BYTES_PER_STEP, MAX_NESTING, MAX_STEPS, too_long
 from aiekit.control.sequence.stream import Stream
 from aiekit.control.sequence.values import RULES, VIEWS, Values
 from aiekit.dialects.aie.device import DeviceOp
@@ -51,6 +51,9 @@ class Program:
 
 
 class Run:
+    # Whether a call may take the commands that its callee gives alone, instead of running it again.
+    REUSES_CALLS = True
+
     def __init__(self, program: Program, sequence: RuntimeSequenceOp) -> None:
         self.program = program
         self.outermost = sequence
@@ -83,6 +86,12 @@ class Run:
         self.steps += steps
         if self.steps > MAX_STEPS:
             raise too_long(op)
+
+    def add(self, command: Command, op: Operation) -> None:
+        """Take a command that an op spells out."""
+        if isinstance(command, BlockWrite):
+            self.charge(len(command.data) // BYTES_PER_STEP, op)
+        self.stream.add(command, self.site)
 
 
 def _nothing(run: Run, op: Operation) -> None:

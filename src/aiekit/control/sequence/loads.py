@@ -71,7 +71,8 @@ def _stands_alone(run: Run, op: RunOp, callee: RuntimeSequenceOp, arguments: Seq
     assert configure is not None
     is_last = configure.next_op is None and configure.parent is run.outermost.block
     return (
-        op.next_op is None
+        run.REUSES_CALLS
+        and op.next_op is None
         and (is_last or isinstance(configure.next_op, ConfigureOp))
         and run.stream.is_fresh
         and run.program.calls.cost(callee).depth == 0

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from xdsl.ir import Operation
 
-from aiekit.commands import BlockWrite, Command, CreateScratchpad, Write
+from aiekit.commands import BlockWrite, CreateScratchpad, Write
 from aiekit.control.npu_ops import READERS, WORD, absolute_address, patch_of
-from aiekit.control.sequence.limits import BYTES_PER_STEP
 from aiekit.control.sequence.values import View, wrong_value
 from aiekit.dialects.aie.memory import LockOp
 from aiekit.dialects.aiex.npu import NpuAddressPatchOp, NpuWriteRTPOp
@@ -19,19 +18,13 @@ if TYPE_CHECKING:
     from aiekit.dialects.aiex.resets import SetLockOp
 
 
-def _add(run: Run, command: Command, op: Operation) -> None:
-    if isinstance(command, BlockWrite):
-        run.charge(len(command.data) // BYTES_PER_STEP, op)
-    run.stream.add(command, run.site)
-
-
 def _command(run: Run, op: AieOp) -> None:
     op.check(run.site.scope)
     command = READERS[op.name](op, run.site.scope, run.values.number)
     if isinstance(command, CreateScratchpad):
         run.stream.create_scratchpad(command, first=run.sequence is not run.outermost)
     else:
-        _add(run, command, op)
+        run.add(command, op)
 
 
 def _write_parameter(run: Run, op: NpuWriteRTPOp) -> None:
@@ -41,7 +34,7 @@ def _write_parameter(run: Run, op: NpuWriteRTPOp) -> None:
 
 def _write_values(run: Run, op: Operation) -> None:
     address, *words = (run.values.number(operand, op) & WORD for operand in op.operands)
-    _add(run, BlockWrite(address, b"".join(word.to_bytes(4, "little") for word in words), location_of(op)), op)
+    run.add(BlockWrite(address, b"".join(word.to_bytes(4, "little") for word in words), location_of(op)), op)
 
 
 def _patch(run: Run, op: NpuAddressPatchOp) -> None:
@@ -60,7 +53,7 @@ def _reset(run: Run, op: Any) -> None:
     from aiekit.control.resets import reset_commands
 
     for command in reset_commands(op, run.site.scope):
-        _add(run, command, op)
+        run.add(command, op)
 
 
 def _set_lock(run: Run, op: SetLockOp) -> None:

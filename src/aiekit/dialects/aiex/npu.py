@@ -93,10 +93,7 @@ class NpuMaskWrite32Op(_MaskedOp):
 
 @define_op("aiex.npu.maskpoll", _MASKED)
 class NpuMaskPollOp(_MaskedOp):
-    def check(self, scope: Scope) -> None:
-        word = constant_of(self.address)
-        if self.buffer is not None and word is not None:
-            check_range(self, "the word polled in the buffer", word, named_buffer(self, scope).size_bytes // 4)
+    pass
 
 
 @define_op("aiex.npu.blockwrite", "`(` $data `)` attr-dict `:` type($data)")

@@ -103,6 +103,3 @@ def fold(op: Operation, operands: Sequence[int]) -> int | None:
         return signed(function(*operands), width)
     except ZeroDivisionError:
         return None
-
-
-compute = fold
