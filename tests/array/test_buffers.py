@@ -93,6 +93,7 @@ def test_banks_under_a_large_stack_or_pinned_buffer_are_not_reused():
         ((64, "address = 65504 : i32"), "outside"),
         ((64, "address = 4096 : i32, mem_bank = 2 : i32"), "is in bank 0"),
         ((64, "mem_bank = 4 : i32"), "banks 0 to 3"),
+        ((15000, "mem_bank = 0 : i32"), "bank 0 of tile (0, 2) has no room"),
     ],
 )
 def test_bad_pins_are_refused_at_the_buffer(second, words):

@@ -12,7 +12,7 @@ from xdsl.ir import Operation
 
 from aiekit.array.sorting import sorted_as_gcc
 from aiekit.array.tiles import by_tile, elements_of
-from aiekit.diagnostics import AiekitError, Note, warn
+from aiekit.diagnostics import Note, warn
 from aiekit.dialects.aie.device import CoreOp, DeviceOp, tile_like
 from aiekit.dialects.aie.memory import BufferOp
 from aiekit.dialects.base import error_at, int_attr, location_of, note_at, ops_of
@@ -34,7 +34,7 @@ class _Span(NamedTuple):
 
 def assign_buffer_addresses(device: DeviceOp, scheme: str = "") -> None:
     if scheme and scheme not in SCHEMES:
-        raise AiekitError(f"unknown allocation scheme '{scheme}': expected {' or '.join(SCHEMES)}")
+        raise error_at(device, f"unknown allocation scheme '{scheme}': expected {' or '.join(SCHEMES)}")
     buffers = elements_of(device, BufferOp)
     for buffer in buffers:
         parent = buffer.parent_op()
@@ -83,8 +83,6 @@ class _Memory:
             if left_over is None:
                 return
             problem = f"no bank of tile {self.tile} has room for {left_over.label} ({self.sizes[left_over]} bytes)"
-            if "mem_bank" in left_over.properties:
-                problem = f"bank {left_over.integer('mem_bank')} of tile {self.tile} has no room for {left_over.label}"
             if scheme == BANK_AWARE:
                 hint = Note(f"it has {self.banks} banks of {self.bank_bytes} bytes; '{SEQUENTIAL}' can span them")
                 raise error_at(self.declaration, problem, hint, *self.occupancy())
@@ -153,8 +151,10 @@ class _Memory:
         banked = (buffer for buffer in self.sizes if "mem_bank" in buffer.properties)
         for buffer in sorted_as_gcc(banked, lambda buffer: buffer.integer("address", self.capacity)):
             if "address" not in buffer.properties:
-                if (start := take(buffer, buffer.integer("mem_bank"))) is None:
-                    return buffer
+                bank = buffer.integer("mem_bank")
+                if (start := take(buffer, bank)) is None:
+                    message = f"bank {bank} of tile {self.tile} has no room for {buffer.label}"
+                    raise error_at(buffer, message, *self.occupancy())
                 buffer.properties["address"] = int_attr(start)
         dealt = []
         first = 0

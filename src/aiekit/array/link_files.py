@@ -54,7 +54,7 @@ def assign_link_files(device: DeviceOp) -> None:
             warn("link_with on a core is deprecated: put it on the func.func that the file defines", location_of(core))
             needed.append(_Artifact(path, merged=False))
             del core.properties["link_with"]
-        for function in _callees(core, functions) if artifacts else ():
+        for function in _callees(core, functions):
             if function in artifacts:
                 needed.append(artifacts[function])
                 uncalled.pop(function, None)

@@ -6,7 +6,6 @@ from aiekit.array.placement.cores import CorePlacer
 from aiekit.array.placement.demands import Demands
 from aiekit.array.placement.feeders import place_feeders
 from aiekit.array.placement.floorplan import Floorplan
-from aiekit.diagnostics import AiekitError
 from aiekit.dialects.aie.device import DeviceOp, LogicalTileOp, TileIndex
 from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp
 from aiekit.dialects.aie.objectfifo_links import ObjectFifoAllocateOp
@@ -21,7 +20,7 @@ def place_tiles(
 ) -> None:
     """With `merge`, logical memory and shim tiles may share a tile. A seed of 0 anneals differently each time."""
     if placer not in PLACERS:
-        raise AiekitError(f"unknown placer '{placer}': expected {' or '.join(PLACERS)}")
+        raise error_at(device, f"unknown placer '{placer}': expected {' or '.join(PLACERS)}")
     sites = _core_sites(device, cores_per_column)
     plan = Floorplan(Demands(device))
     spills: dict[ObjectFifoCreateOp, Tile] = {}

@@ -64,7 +64,7 @@ _SEGMENTS = "operandSegmentSizes"
 _PATTERN_PROPERTIES = ("static_offset", "static_len", "static_sizes", "static_strides", _SEGMENTS)
 _UNMATCHED = "the sizes and strides need one operand for each dynamic entry"
 _UNSUPPORTED = (
-    *("pad_value", "axcache", "bd_tag", "out_of_order_id", "out_of_order_tag"),
+    *("pad_value", "bd_tag", "out_of_order_id", "out_of_order_tag"),
     *("length_parameter", "length_unit", "length_state_table_idx", "length_core_encoded"),
 )
 
@@ -84,7 +84,8 @@ def _array(values: tuple[int, ...], code: str = "q") -> DenseArrayBase[Any]:
 
 
 @lru_cache(maxsize=1 << 12)
-def _unpack(data: bytes) -> tuple[int, ...]:
+def unpack_numbers(data: bytes) -> tuple[int, ...]:
+    """The values of an `array<i64>` from its bytes: xDSL takes microseconds to decode them."""
     return struct.unpack(f"<{len(data) // 8}q", data)
 
 
@@ -172,8 +173,8 @@ class DMABDOp(AieOp):
         static = Pattern(
             _scalar(found.get("static_offset")),
             _scalar(found.get("static_len")),
-            () if sizes is None else _unpack(sizes.data.data),
-            () if strides is None else _unpack(strides.data.data),
+            () if sizes is None else unpack_numbers(sizes.data.data),
+            () if strides is None else unpack_numbers(strides.data.data),
         )
         if len(self.operands) == 1:
             return static

@@ -9,7 +9,7 @@ from math import prod
 from typing import TYPE_CHECKING
 
 from aiekit.dialects.aie.attributes import Dimension, PacketInfo
-from aiekit.dialects.aie.device import KIND_NAMES, SHIM_KINDS, EndOp, TileElement, tile_like
+from aiekit.dialects.aie.device import KIND_NAMES, SHIM_KINDS, EndOp, TileElement, refuse_attributes, tile_like
 from aiekit.dialects.aie.dma import DMAChannel, DMAEngine, DMAOp, DMAStartOp, MemOp, MemTileDMAOp, NextBDOp
 from aiekit.dialects.aie.dma_bd import DMABDOp, is_contiguous
 from aiekit.dialects.aie.memory import BufferOp, ExternalBufferOp, UseLockOp
@@ -98,6 +98,7 @@ def check_packet(op: Operation, packet: PacketInfo) -> None:
 def check_descriptor(op: DMABDOp, engine: Operation, hardware: Device) -> None:
     kind = tile_like(engine.operands[0], engine).kind_on(hardware)
     limits = hardware.kind_limits[kind]
+    refuse_attributes(op, "axcache")
     _check_buffer(op, engine)
     for name in ("bd_id", "next_bd_id"):
         if not 0 <= op.integer(name) < limits.descriptors:
@@ -157,17 +158,18 @@ def _check_dimensions(op: DMABDOp, dimensions: list[Dimension], kind: TileKind, 
         raise error_at(op, f"a stride of {longest} is longer than the buffer's {elements} elements")
     if width != _WORD and dimensions[-1].stride != 1:
         raise error_at(op, f"a DMA moves whole words, so elements of {width} bytes need an innermost stride of 1")
-    if kind in SHIM_KINDS and is_contiguous(dimensions):
-        return
-    # The outermost size is not stored: the length ends the transfer.
-    sizes = [*(size for size, _ in dimensions[:-1]), dimensions[-1].size * width // _WORD]
-    stored = sizes[1:] if len(sizes) == limits.dimensions else sizes
-    if max(stored) > 1 << limits.wrap_bits:
-        raise error_at(
-            op, f"a {KIND_NAMES[kind]} counts to {(1 << limits.wrap_bits) - 1} in a dimension, not {max(stored)}"
-        )
-    if (step := longest * width // _WORD) > 1 << limits.step_bits:
-        raise error_at(op, f"a {KIND_NAMES[kind]} steps by at most {1 << limits.step_bits} words, not {step}")
+    if not (kind in SHIM_KINDS and is_contiguous(dimensions)):
+        _check_counters(op, dimensions, kind, limits)
+
+
+def _check_counters(op: DMABDOp, dimensions: list[Dimension], kind: TileKind, limits: TileLimits) -> None:
+    """The hardware counts words, and has no count for the outermost dimension: the length ends it."""
+    width, most, furthest = op.element_bytes, (1 << limits.wrap_bits) - 1, 1 << limits.step_bits
+    counts = [*(size for size, _ in dimensions[:-1]), dimensions[-1].size * width // _WORD]
+    if (count := max(counts[1:], default=0)) > most:
+        raise error_at(op, f"a {KIND_NAMES[kind]} counts to {most} in a dimension, not {count}")
+    if (step := max(stride * width // _WORD * (size > 1) for size, stride in dimensions)) > furthest:
+        raise error_at(op, f"a {KIND_NAMES[kind]} steps by at most {furthest} words, not {step}")
 
 
 def _check_padding(op: DMABDOp, dimensions: list[Dimension], kind: TileKind) -> None:
