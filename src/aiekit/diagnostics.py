@@ -14,6 +14,7 @@ from typing import BinaryIO, NamedTuple
 MAX_SOURCE_BYTES = 256 << 20
 
 _WIDEST_EXCERPT = 120
+_LONGEST_LOCATION = 1000
 
 
 class Source:
@@ -68,6 +69,18 @@ class Location(NamedTuple):
         shown = self.source.text[self.offset - before : self.offset - before + _WIDEST_EXCERPT].partition("\n")[0]
         return "".join(c if c.isprintable() else " " for c in shown) + "\n" + " " * before + "^"
 
+    def origin(self) -> str | None:
+        """The place in a generator's own source, such as an IRON script, that the line's `loc(...)` names."""
+        text = self.source.text
+        end = text.find("\n", self.offset)
+        line = text[self.offset : end if end >= 0 else None][-_LONGEST_LOCATION:]
+        named = line.rpartition(" loc(")[2] if " loc(" in line else ""
+        if alias := re.match(r"#\w+", named):
+            start = text.rfind(f"\n{alias[0]} = loc(") + 1
+            named = text[start : start + _LONGEST_LOCATION].partition("\n")[0] if start else ""
+        place = re.search(r'"([^"]+)":(\d+:\d+)', named)
+        return f"{place[1]}:{place[2]}" if place and place[1].isprintable() else None
+
     def __str__(self) -> str:
         return f"{self.source.name}:{self.line}:{self.column}"
 
@@ -100,6 +113,8 @@ class Diagnostic(NamedTuple):
         lines = [f"{self.location or 'aiekit'}: {self.severity}: {self.message}"]
         if isinstance(self.location, Location):
             lines.append(self.location.excerpt())
+            if origin := self.location.origin():
+                lines.append(f"{origin}: note: that line was generated from here")
         lines += (str(Diagnostic("note", *note)) for note in self.notes)
         return "\n".join(lines)
 

@@ -131,3 +131,19 @@ def test_spellings_that_mlir_allows():
     }""")
     assert "memref.cast %arg0 : memref<4x2xf32> to memref<?x2xf32>" in printed
     assert opt(printed) == printed
+
+
+def test_an_error_names_the_script_that_generated_its_line():
+    text = device_text("%t = aie.tile(0, 99) loc(#loc2)\n") + '#loc2 = loc("design.py":12:4)\n'
+    assert "design.py:12:4: note:" in str(error_of(read, text))
+
+
+def test_vectors_are_compared_and_chosen_lane_by_lane():
+    printed = opt("""func.func @f(%a: vector<4xi32>, %x: vector<4xf32>) {
+      %less = arith.cmpi ult, %a, %a : vector<4xi32>
+      %nan = arith.cmpf uno, %x, %x : vector<4xf32>
+      %both = arith.andi %less, %nan : vector<4xi1>
+      %r = arith.select %both, %a, %a : vector<4xi1>, vector<4xi32>
+      return
+    }""")
+    assert "arith.select %2, %arg0, %arg0 : vector<4xi1>, vector<4xi32>" in printed

@@ -43,7 +43,7 @@ def process(options: argparse.Namespace, convert: Callable[[Source], str | bytes
         results.append(result.encode() if isinstance(result, str) else result)
     # As in MLIR, the parts that succeed are still printed; but a file is written only if all do.
     if not errors or (options.output == "-" and any(results)):
-        write_outputs({Path(options.output): f"{_SEPARATOR}\n".encode().join(results)})
+        write_outputs({Path(options.output): f"\n{_SEPARATOR}\n".encode().join(results)})
     raise_all(errors)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABCMeta
 from collections.abc import Callable, Iterator, Mapping
 from enum import IntEnum
 from functools import cache, lru_cache
@@ -69,7 +70,13 @@ def define_op(
     return define
 
 
-class AieOp(IRDLOperation):
+class _PlainChecks(ABCMeta):
+    """xDSL's ops are abstract base classes, which makes each `isinstance` ten times slower. Ours register none."""
+
+    __instancecheck__ = type.__instancecheck__
+
+
+class AieOp(IRDLOperation, metaclass=_PlainChecks):
     """An op of the aie or aiex dialect.
 
     One whose text does not fit an assembly format overrides `parse` and `print`. What `parse` builds must not depend
@@ -181,7 +188,13 @@ def erase(op: Operation) -> None:
 
 def ops_of(block: Block, kind: type[OpT]) -> list[OpT]:
     """The block's own ops of one class, in order."""
-    return [op for op in block.ops if isinstance(op, kind)]
+    found = []
+    op = block.first_op
+    while op is not None:
+        if isinstance(op, kind):
+            found.append(op)
+        op = op._next_op
+    return found
 
 
 def ancestor(op: Operation, kind: type[OpT]) -> OpT | None:
@@ -205,7 +218,7 @@ def walk(root: Operation, prune: tuple[type[Operation], ...] = ()) -> Iterator[O
                 return
             op = pending.pop()
             continue
-        following = None if op is root else op.next_op
+        following = None if op is root else op._next_op
         if op is not root:
             yield op
         if op.regions and (op is root or (op.parent is not None and not isinstance(op, prune))):

@@ -208,7 +208,7 @@ class Build:
 
     def scratchpad_parameters(self) -> str:
         """The table from which a host program learns where to put each parameter: `params.txt`."""
-        from aiekit.driver.texts import parameter_table
+        from aiekit.array.scratchpad import parameter_table
 
         return parameter_table(self.design.module)
 

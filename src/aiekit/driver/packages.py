@@ -93,7 +93,7 @@ def _extended(path: str, kernel: xclbin.Kernel, image: Image, columns: int) -> x
 
 
 def make_full_elf(build: Build, chosen: Sequence[str], sequence: str | None) -> bytes:
-    """A kernel for each chosen device that has a sequence, each with the PDIs of those devices and all that they load."""
+    """A kernel for each chosen device that has a sequence, with the PDIs of those devices and all that they load."""
     devices = build.design.devices
     needed = set(chosen)
     streams: dict[str, dict[str, Stream]] = {}

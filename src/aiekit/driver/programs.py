@@ -75,7 +75,7 @@ class CoreElfs:
         if self._options.compile:
             return f"core programs are built by Peano, which was not found: {HOW_TO_GET_PEANO}"
         folders = ", ".join(dict.fromkeys(str(folder.absolute()) for folder in self._folders))
-        return f"--no-compile takes core ELFs from an earlier build, in {folders}; to build them with Peano, {HOW_TO_GET_PEANO}"
+        return f"--no-compile looks for core ELFs in {folders}; to have Peano build them, {HOW_TO_GET_PEANO}"
 
     def _named_file(self, name: str) -> Path:
         paths = (folder / name for folder in (Path(), *self._folders))

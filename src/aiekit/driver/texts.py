@@ -4,8 +4,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from aiekit.commands import Command
 from aiekit.dialects.aie.device import DeviceOp
-from aiekit.dialects.aie.sequence import RuntimeSequenceOp
-from aiekit.dialects.base import ops_of, walk
+from aiekit.dialects.base import ops_of
 from aiekit.dialects.printer import print_module
 from aiekit.dialects.verifier import verify
 from aiekit.driver.design import Design
@@ -30,14 +29,3 @@ def with_configuration(module: ModuleOp, device: str, commands: list[Command]) -
     copy = module.clone()
     insert_configuration(next(op for op in ops_of(copy.body.block, DeviceOp) if op.sym_name == device), commands)
     return printed(copy)
-
-
-def parameter_table(module: ModuleOp) -> str:
-    from aiekit.dialects.aiex.scratchpad import ParameterKind, ScratchpadParameterOp
-
-    parameters = [op for op in walk(module, prune=(RuntimeSequenceOp,)) if isinstance(op, ScratchpadParameterOp)]
-    rows = (
-        f"{op.sym_name.data} {op.integer('state_table_idx')} {op.type} {ParameterKind(op.integer('kind')).name.lower()}\n"
-        for op in parameters
-    )
-    return f"{len(parameters)}\n{''.join(rows)}"

@@ -1,16 +1,19 @@
-"""The arith ops that xDSL lacks, and its conversions widened to vectors as in MLIR."""
+"""The arith ops that xDSL lacks, and its conversions, comparisons and select widened to vectors as in MLIR."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import AnyFloat, IndexType, IntegerType, VectorType
+from xdsl.dialects.builtin import AnyFloat, IndexType, IntegerType, VectorType, i1
 from xdsl.ir import Attribute, Operation
 from xdsl.irdl import VarConstraint, operand_def, opt_prop_def, result_def, traits_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 from xdsl.traits import Pure
 
-from aiekit.dialects.base import AieOp, define_op, error_at
-from aiekit.dialects.standard import OWN_DECLARATIONS, SYNTAX
-from aiekit.dialects.standard.forms import conversion
+from aiekit.dialects.base import AieOp, define_op, error_at, int_attr
+from aiekit.dialects.standard import OWN_DECLARATIONS, SYNTAX, Syntax
+from aiekit.dialects.standard.forms import conversion, create
 
 
 @define_op("arith.index_castui", "$input attr-dict `:` type($input) `to` type($result)")
@@ -63,5 +66,69 @@ def _check_conversion(op: Operation) -> None:
         raise error_at(op, f"'{op.name}' cannot convert {source} to {result}")
 
 
+def _truth_type(compared: Attribute) -> Attribute:
+    return VectorType(i1, compared.shape) if isinstance(compared, VectorType) else i1
+
+
+_COMPARISONS: dict[str, tuple[Any, list[str], tuple[str, ...]]] = {
+    "arith.cmpi": (arith.CmpiOp, arith.CMPI_COMPARISON_OPERATIONS, ("integer", "index")),
+    "arith.cmpf": (arith.CmpfOp, arith.CMPF_COMPARISON_OPERATIONS, ("float",)),
+}
+
+
+def _parse_comparison(name: str, parser: Parser) -> Operation:
+    op_class, predicates, _ = _COMPARISONS[name]
+    start, predicate = parser.pos, parser.parse_identifier()
+    if predicate not in predicates:
+        parser.raise_error(f"expected one of {', '.join(predicates)}", start)
+    dictionary: dict[str, Attribute] = {"predicate": int_attr(predicates.index(predicate), 64)}
+    parser.parse_punctuation(",")
+    operands = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_unresolved_operand)
+    if op_class is arith.CmpfOp and parser.parse_optional_keyword("fastmath"):
+        dictionary["fastmath"] = arith.FastMathFlagsAttr(arith.FastMathFlagsAttr.parse_parameter(parser))
+    dictionary |= parser.parse_optional_attr_dict()
+    parser.parse_punctuation(":")
+    compared = parser.parse_type()
+    values = parser.resolve_operands(operands, [compared] * 2, start)
+    return create(op_class, dictionary, operands=values, result_types=[_truth_type(compared)])
+
+
+def _check_comparison(op: Any) -> None:
+    _, predicates, kinds = _COMPARISONS[op.name]
+    left, right = op.operand_types
+    element = left.element_type if isinstance(left, VectorType) else left
+    if left != right or _kind(element) not in kinds or op.result_types != (_truth_type(left),):
+        raise error_at(op, f"'{op.name}' cannot compare {left} with {right}")
+    if op.predicate.value.data not in range(len(predicates)):
+        raise error_at(op, f"'{op.name}' has no predicate {op.predicate.value.data}")
+
+
+def _parse_select(parser: Parser) -> Operation:
+    operands = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_unresolved_operand)
+    dictionary = parser.parse_optional_attr_dict()
+    parser.parse_punctuation(":")
+    *condition, chosen = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+    values = parser.resolve_operands(operands, [*(condition or [i1]), chosen, chosen], parser.pos)
+    return create(arith.SelectOp, dictionary, operands=values, result_types=[chosen])
+
+
+def _print_select(op: Operation, printer: Printer) -> None:
+    printer.print_string(" ")
+    printer.print_list(op.operands, printer.print_operand)
+    printer.print_op_attributes(op.attributes)
+    printer.print_string(" : ")
+    condition, chosen, _ = op.operand_types
+    printer.print_list([condition, chosen] if isinstance(condition, VectorType) else [chosen], printer.print_attribute)
+
+
+def _check_select(op: Operation) -> None:
+    condition, first, second = op.operand_types
+    if (first,) != op.result_types or first != second or condition not in (i1, _truth_type(first)):
+        raise error_at(op, f"a condition of type {condition} cannot choose between {first} and {second}")
+
+
+SYNTAX |= {name: Syntax(partial(_parse_comparison, name)) for name in _COMPARISONS}
+SYNTAX["arith.select"] = Syntax(_parse_select, _print_select)
+OWN_DECLARATIONS |= dict.fromkeys(_COMPARISONS, _check_comparison) | {"arith.select": _check_select}
 OWN_DECLARATIONS |= dict.fromkeys(_CONVERSIONS, _check_conversion)
 SYNTAX |= {op.name: conversion(op) for op in arith.Arith.operations if op.name in _CONVERSIONS}

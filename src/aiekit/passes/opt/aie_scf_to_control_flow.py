@@ -22,7 +22,8 @@ def run(root: Operation) -> None:
     depth: dict[Operation | None, int] = {}
     for op in found:
         depth[op] = depth.get(op.parent_op(), 0) + 1
-    for op in sorted(found, key=depth.__getitem__, reverse=True)[::-1]:
+    found.reverse()
+    for op in sorted(found, key=depth.__getitem__):
         if isinstance(op, scf.WhileOp):
             _lower_while(op)
         elif op.name in _LOWERINGS:
