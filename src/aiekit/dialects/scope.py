@@ -45,12 +45,20 @@ class Scope:
 
     @cached_property
     def symbols(self) -> dict[str, Operation]:
+        """By name, in text order. Of two with one name, the first."""
         found: dict[str, Operation] = {}
-        for op in self.op.regions[0].block.ops:
-            name = symbol_name(op)
-            if name is not None and found.setdefault(name, op) is not op:
-                raise error_at(op, f"@{name} is defined twice", note_at(found[name], "the first definition is here"))
+        for name, op in self._definitions:
+            found.setdefault(name, op)
         return found
+
+    @cached_property
+    def _definitions(self) -> list[tuple[str, Operation]]:
+        return [(name, op) for op in self.op.regions[0].ops if (name := symbol_name(op)) is not None]
+
+    def refuse_repeated_symbols(self) -> None:
+        for name, op in self._definitions:
+            if (first := self.symbols[name]) is not op:
+                raise error_at(op, f"@{name} is defined twice", note_at(first, "the first definition is here"))
 
     def memo(self, compute: Callable[[Scope], T]) -> T:
         """`compute(self)`, worked out once: an index that many ops' checks share."""

@@ -20,7 +20,7 @@ _SCOPES = ("builtin.module", "aie.device")
 def verify(module: Operation, *, sequences: bool = True) -> None:
     """Raise the module's errors. Without `sequences`, the bodies of runtime sequences are left to the evaluator."""
     verifier = _Verifier(sequences)
-    verifier.visit_regions(module, verifier.enter(module, None))
+    verifier.visit_regions(module, Scope(module))
     raise_all(verifier.errors)
 
 
@@ -34,12 +34,6 @@ class _Verifier:
         self.sequences = sequences
         self.errors: list[AiekitError] = []
 
-    def enter(self, op: Operation, outer: Scope | None) -> Scope:
-        scope = Scope(op, outer)
-        if op.regions[0].first_block is not None:
-            scope.symbols  # noqa: B018 (raises on a symbol defined twice)
-        return scope
-
     def visit_regions(self, parent: Operation, scope: Scope) -> None:
         for region in parent.regions:
             errors = len(self.errors)
@@ -49,6 +43,8 @@ class _Verifier:
                 block = block.next_block
             if region.first_block is not region.last_block and errors == len(self.errors):
                 check_dominance(region)
+        if parent is scope.op and not self.errors:
+            scope.refuse_repeated_symbols()
 
     def visit_block(self, block: Block, parent: Operation, scope: Scope) -> None:
         op = block.first_op
@@ -71,7 +67,7 @@ class _Verifier:
         for region in op.regions:
             _check_terminators(op, region)
         if op.name in _SCOPES:
-            scope = self.enter(op, scope)
+            scope = Scope(op, scope)
         if isinstance(op, AieOp):
             if op.SPEC.parents and parent.name not in op.SPEC.parents:
                 raise error_at(op, f"'{op.name}' must be directly inside {' or '.join(op.SPEC.parents)}")

@@ -1,12 +1,47 @@
-"""Calls checked against an index of the symbols: xDSL scans them all for each call."""
+"""Indirect calls, which xDSL lacks, and direct ones checked against an index: xDSL scans all symbols for each."""
+
+from typing import Self
 
 from xdsl.dialects import func
+from xdsl.dialects.builtin import FlatSymbolRefAttrConstr, FunctionType
+from xdsl.irdl import operand_def, prop_def, result_def, var_operand_def, var_result_def
+from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from aiekit.dialects.base import error_at, note_at
+from aiekit.dialects.base import AieOp, define_op, error_at, note_at
 from aiekit.dialects.declarations import run_verifier
 from aiekit.dialects.scope import Scope
 from aiekit.dialects.standard import RULES, SYNTAX, Syntax
+
+
+@define_op("func.constant", "attr-dict $value `:` type($result)")
+class ConstantOp(AieOp):
+    value = prop_def(FlatSymbolRefAttrConstr)
+    result = result_def(FunctionType)
+
+
+@define_op("func.call_indirect")
+class CallIndirectOp(AieOp):
+    callee = operand_def(FunctionType)
+    arguments = var_operand_def()
+    res = var_result_def()
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        operands = [parser.parse_unresolved_operand(), *parser.parse_op_args_list()]
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        signature = parser.parse_function_type()
+        values = parser.resolve_operands(operands, [signature, *signature.inputs], parser.pos)
+        return cls.create(operands=values, result_types=signature.outputs.data, attributes=attributes)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_operand(self.callee)
+        printer.print_operands(self.arguments)
+        printer.print_op_attributes(self.attributes)
+        printer.print_string(" : ")
+        printer.print_attribute(self.callee.type)
 
 
 def _check_call(op: func.CallOp, scope: Scope) -> None:
