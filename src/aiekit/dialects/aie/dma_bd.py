@@ -10,7 +10,7 @@ import struct
 from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
@@ -45,11 +45,11 @@ from aiekit.dialects.aie.attributes import (
     PacketInfoAttr,
     Padding,
     format_records,
-    parse_records,
 )
 from aiekit.dialects.aie.device import parse_attr_dict, print_attr_dict
 from aiekit.dialects.aie.memory import type_bytes
 from aiekit.dialects.aie.memory_rules import ENGINES
+from aiekit.dialects.aie.patterns import Number, Pattern, parse_pattern, print_pattern
 from aiekit.dialects.base import AieOp, I32Attr, constant_of, define_op, error_at, int_attr
 
 if TYPE_CHECKING:
@@ -58,7 +58,8 @@ if TYPE_CHECKING:
 
     from aiekit.dialects.scope import Scope
 
-Number = int | SSAValue
+__all__ = ["DMABDOp", "DMABDPACKETOp", "Pattern", "is_contiguous", "unpack_numbers"]
+
 _INTEGER = base(IntegerType) | base(IndexType)
 _SEGMENTS = "operandSegmentSizes"
 _PATTERN_PROPERTIES = ("static_offset", "static_len", "static_sizes", "static_strides", _SEGMENTS)
@@ -67,15 +68,6 @@ _UNSUPPORTED = (
     *("pad_value", "bd_tag", "out_of_order_id", "out_of_order_tag"),
     *("length_parameter", "length_unit", "length_state_table_idx", "length_core_encoded"),
 )
-
-
-class Pattern(NamedTuple):
-    """Where a descriptor reads or writes, in elements, outermost dimension first. `None` was left out."""
-
-    offset: Number | None
-    length: Number | None
-    sizes: Sequence[Number] = ()
-    strides: Sequence[Number] = ()
 
 
 @lru_cache(maxsize=1 << 12)
@@ -262,7 +254,7 @@ class DMABDOp(AieOp):
         unresolved = parser.parse_unresolved_operand()
         parser.parse_punctuation(":")
         buffer = parser.resolve_operand(unresolved, parser.parse_type())
-        pattern, extras = (_parse_positional if parser.parse_optional_punctuation(",") else _parse_named)(parser)
+        pattern, extras = parse_pattern(parser)
         parser.parse_punctuation(")")
         start = parser.pos
         if parser.parse_optional_keyword("bd_id_val"):
@@ -290,26 +282,11 @@ class DMABDOp(AieOp):
                 self.set_pattern(Pattern(*self.pattern[:2], *zip(*dimensions.data)))
 
     def print(self, printer: Printer) -> None:
-        def print_number(number: Number) -> None:
-            if isinstance(number, int):
-                printer.print_string(str(number))
-            else:
-                printer.print_ssa_value(number)
-
         with printer.in_parens():
             printer.print_ssa_value(self.operands[0])
             printer.print_string(" : ")
             printer.print_attribute(self.operands[0].type)
-            offset, length, sizes, strides = self.pattern
-            for name, number in (("offset", offset), ("len", length)):
-                if number is not None:
-                    printer.print_string(f" {name} = ")
-                    print_number(number)
-            for name, numbers in (("sizes", sizes), ("strides", strides)):
-                if numbers:
-                    printer.print_string(f" {name} = ")
-                    with printer.in_square_brackets():
-                        printer.print_list(numbers, print_number)
+            print_pattern(printer, self.pattern)
             if self.pad_dimensions is not None:
                 printer.print_string(" pad " + format_records(self.padding))
         print_attr_dict(printer, self, (*_PATTERN_PROPERTIES, "pad_dimensions"))
@@ -331,62 +308,6 @@ class DMABDOp(AieOp):
         from aiekit.dialects.aie.dma_folding import simplify_descriptor
 
         return simplify_descriptor(self)
-
-
-def _parse_number(parser: Parser, usual_type: Attribute) -> Number:
-    start = parser.pos
-    literal = parser.parse_optional_integer(allow_boolean=False)
-    if literal is not None:
-        if abs(literal) >> 63:
-            parser.raise_error("this number does not fit 64 bits", start)
-        return literal
-    unresolved = parser.parse_unresolved_operand()
-    if parser.parse_optional_punctuation(":"):
-        return parser.resolve_operand(unresolved, parser.parse_type())
-    defined = parser.ssa_values.get(unresolved.operand_name, ())
-    known = unresolved.index < len(defined)
-    return parser.resolve_operand(unresolved, defined[unresolved.index].type if known else usual_type)
-
-
-def _parse_named(parser: Parser) -> tuple[Pattern, dict[str, Attribute]]:
-    """`offset = 0 len = 8 sizes = [..] strides = [..] pad [..]`, each part optional."""
-
-    def has(name: str) -> bool:
-        return bool(parser.parse_optional_keyword(name) and parser.parse_punctuation("="))
-
-    def parse_list() -> list[Number]:
-        return parser.parse_comma_separated_list(parser.Delimiter.SQUARE, lambda: _parse_number(parser, i64))
-
-    offset, length = (_parse_number(parser, i32) if has(name) else None for name in ("offset", "len"))
-    sizes, strides = (parse_list() if has(name) else [] for name in ("sizes", "strides"))
-    extras: dict[str, Attribute] = {}
-    if parser.parse_optional_keyword("pad"):
-        extras["pad_dimensions"] = BDPadLayoutArrayAttr(parse_records(parser, Padding))
-    return Pattern(offset, length, sizes, strides), extras
-
-
-def _parse_positional(parser: Parser) -> tuple[Pattern, dict[str, Attribute]]:
-    """The form of 2025: `0, 8, [<size = , stride = >], [<const_pad_before = , ..>], pad_value = 0`."""
-    numbers: list[Number | None] = []
-    lists: list[Any] = []
-    extras: dict[str, Attribute] = {}
-    while True:
-        if parser.parse_optional_keyword("pad_value"):
-            parser.parse_punctuation("=")
-            extras["pad_value"] = int_attr(parser.parse_integer(allow_boolean=False))
-        elif len(lists) < 2 and parser.lexer.input.at(parser.pos) == "[":
-            lists.append(parse_records(parser, Padding) if lists else parse_records(parser, Dimension))
-        elif len(numbers) < 2 and not lists:
-            numbers.append(_parse_number(parser, i32))
-        else:
-            parser.raise_error("expected an offset, a length, dimensions and padding, in that order")
-        if not parser.parse_optional_punctuation(","):
-            break
-    offset, length = [*numbers, None, None][:2]
-    dimensions, padding = [*lists, (), ()][:2]
-    if padding:
-        extras["pad_dimensions"] = BDPadLayoutArrayAttr(padding)
-    return Pattern(offset, length, *zip(*dimensions)), extras
 
 
 @define_op("aie.dma_bd_packet", "`(` $packet_type `,` $packet_id `)` attr-dict")
