@@ -96,7 +96,7 @@ def _metadata(kernels: Sequence[Kernel]) -> bytes:
                 "id": str(index),
                 "size": hex(size),
             }
-            fields |= {"offset": hex(offset) if offset else "0x00", "hostOffset": "0x0", "hostSize": hex(size)}
+            fields |= {"offset": f"0x{offset:02X}", "hostOffset": "0x0", "hostSize": hex(size)}
             ElementTree.SubElement(element, "arg", fields, type=c_type)
             offset += size
         ElementTree.SubElement(element, "instance", name=kernel.instance)

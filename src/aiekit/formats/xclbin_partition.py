@@ -48,7 +48,7 @@ def encode(partition: Partition) -> bytes:
         heap.extend(data + bytes(-len(data) % 8))
         return offset
 
-    name, commit = put(b"QoS\0"), put(b"\0")
+    name, commit = put(b"\0"), put(b"\0")
     starts = len(partition.start_columns), put(b"".join(map(_COLUMN.pack, partition.start_columns)))
     entries = []
     for pdi, kernel_ids in partition.images:
