@@ -21,7 +21,14 @@ if TYPE_CHECKING:
 
 QUEUE_DEPTH = 4
 
-_UNMODELLED = ("FoT_Mode", "Enable_Out_of_Order", "Decompression_Enable", "Compression_Enable", "Pause_Stream", "Pause_Mem")  # fmt: skip
+_UNMODELLED = (
+    "FoT_Mode",
+    "Enable_Out_of_Order",
+    "Decompression_Enable",
+    "Compression_Enable",
+    "Pause_Stream",
+    "Pause_Mem",
+)
 # No task that ends runs more descriptors than this: the longest chain on a shim tile, repeated most often.
 _LONGEST_TASK = 16 * 256
 
@@ -85,9 +92,6 @@ class Channel(Actor):
 
     def error(self, deed: str) -> AiekitError:
         return AiekitError(f"{self} {deed}", self.location)
-
-    def warn(self, deed: str) -> None:
-        self._machine.warn_once((self.tile, deed), lambda: (f"{self} {deed}", self.location, ()))
 
     def pending_descriptors(self) -> Iterator[tuple[Task, int]]:
         """The descriptors that are running or still to run."""
@@ -173,15 +177,16 @@ class Channel(Actor):
 
     def _perform(self, transfer: Transfer) -> Turns:
         descriptor, timeline = transfer.descriptor, self._machine.timeline
+        if self.scheduler.ready or not descriptor.buffer_length:
+            # A transfer takes time, so channels that share a counting lock each get their share before any gets two.
+            self.scheduler.wake(self)
+            yield
         if lock := transfer.acquires:
             while not lock.acquire(descriptor.lock_acq_value):
                 self.wait_for(lock, lock.waiters)
                 yield
         self.cursor = cursor = self.descriptors.start(transfer, self)
         began = self.scheduler.turns
-        if not cursor.left:
-            self.scheduler.wake(self)  # a loop of empty descriptors must not keep the turn
-            yield
         if self.direction is Direction.S2MM:
             yield from self.inlet.fill(cursor)
         else:

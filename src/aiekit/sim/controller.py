@@ -31,6 +31,7 @@ from aiekit.sim.watchdog import Watchdog
 
 SEQUENCE = "the sequence"
 
+_COMMANDS_PER_REPORT = 256
 _ADDRESS_BITS = 0xFFFF_FFFF_FFFC  # of the register pair that holds a host address
 _SCRATCHPAD_FUNCTIONS = (int.__mul__, int.__add__, int.__sub__)
 
@@ -101,6 +102,8 @@ class Controller:
     def record(self, command: Command) -> None:
         self.machine.origins.history.append(command)
         self.commands += 1
+        if not self.commands % _COMMANDS_PER_REPORT:
+            self.watchdog.on_progress()
 
     def reset(self, command: LoadPdi, device: str | None) -> None:
         """What a load does before it writes its configuration."""
@@ -115,9 +118,12 @@ class Controller:
             return False
         tile, offset = self.machine.hardware.split_address(command.address)
         kind = self.machine.hardware.kind(tile)
-        return offset in wiring_offsets(kind) or (
-            kind is TileKind.CoreTile and offset == registers.core_control().offset
-        )
+        if kind is TileKind.CoreTile and offset == (control := registers.core_control()).offset:
+            word = (
+                command.value if isinstance(command, Write | MaskWrite) else int.from_bytes(command.data[:4], "little")
+            )
+            return word == control.fields["Enable"].mask
+        return offset in wiring_offsets(kind)
 
     def _mask_write(self, command: MaskWrite) -> None:
         state, offset = self.machine.at(command.address)

@@ -80,7 +80,7 @@ class Core(Actor):
         if len(found) == 1:  # a configuration that is written out in the sequence is known only by its cores
             machine.name_as(found[0].device)
         self.program = found[0].program
-        return HostCore(self.program, machine.memories.of, machine.locks.array)
+        return HostCore(self.program, machine.memories.__getitem__, machine.locks.array)
 
     def _run(self) -> Turns:
         while not self.enabled:
@@ -88,7 +88,8 @@ class Core(Actor):
         self.code = self._load()
         if self.code:
             yield from self._execute(self.code)
-        self.done, self.awaits = True, None
+        self.done, self.enabled, self.awaits = True, False, None
+        self._machine.tile(self.tile).registers[registers.core_control().offset] = self._control = 0
         while True:
             yield
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from aiekit.formats.control_packets import with_parity
 from aiekit.hardware import registers
 from aiekit.hardware.descriptors import Descriptor, decode_descriptor
@@ -52,7 +54,8 @@ class Descriptors:
         self._machine = machine
         self._tile = tile
         self._kind = kind = machine.hardware.kind(tile)
-        self.count = machine.hardware.limits(tile).descriptors
+        self._limits = machine.hardware.limits(tile)
+        self.count = self._limits.descriptors
         self.first = registers.descriptor_offset(kind, 0)
         self.data = bytearray(self.count * DESCRIPTOR_STRIDE)
         self._iteration_word = next(4 * n for n, word in enumerate(DESCRIPTOR_WORDS[kind]) if "Iteration_Cur" in word)
@@ -89,11 +92,18 @@ class Descriptors:
                 number = self[number].next_bd
         return numbers
 
+    def _owner(self, index: int, per_tile: int) -> tuple[Tile, int]:
+        """The tile that an address or a lock id lies in, and the place there.
+
+        A memory tile sees its west neighbour, itself and its east neighbour in turn. Where there is no neighbour it
+        sees itself again, which designs for npu1's first column rely on.
+        """
+        window, place = divmod(index, per_tile)
+        windows = self._machine.hardware.memory_windows(self._tile) if self._kind is TileKind.MemTile else [self._tile]
+        return (windows[window] or self._tile, place) if window < len(windows) else (self._tile, index)
+
     def lock_key(self, lock_id: int) -> tuple[Tile, int]:
-        if self._kind is not TileKind.MemTile:
-            return self._tile, lock_id
-        window, number = divmod(lock_id, self._machine.hardware.limits(self._tile).locks)
-        return Tile(self._tile.col - 1 + window, self._tile.row), number
+        return self._owner(lock_id, self._limits.locks)
 
     def load(self, number: int, channel: Channel) -> Transfer:
         try:
@@ -148,20 +158,16 @@ class Descriptors:
         )
 
     def _lock(self, lock_id: int, channel: Channel) -> Lock:
-        key = self.lock_key(lock_id)
-        self._check_reach(key[0], channel, f"lock id {lock_id}")
-        return self._machine.locks[key]
+        owner, number = self.lock_key(lock_id)
+        if number >= self._limits.locks:
+            raise channel.error(f"uses lock id {lock_id}, which lies beyond the tile to its east")
+        self._check_reach(owner, channel, f"lock id {lock_id}")
+        return self._machine.locks[owner, number]
 
     def _check_reach(self, owner: Tile, channel: Channel, what: str) -> None:
-        if owner == self._tile:
-            return
-        if owner.col > self._tile.col + 1:
-            raise channel.error(f"uses {what}, which lies beyond the tile to its east")
-        if channel.number >= NEIGHBOUR_DMA_CHANNELS:
+        if owner != self._tile and channel.number >= NEIGHBOUR_DMA_CHANNELS:
             reason = f"only channels 0 to {NEIGHBOUR_DMA_CHANNELS - 1} reach a neighbour"
             raise channel.error(f"uses {what}, which lies in tile {owner}, but {reason}")
-        if owner not in self._machine.hardware:
-            channel.warn(f"uses {what}, which lies in the tile beyond the edge of {self._machine.hardware.name}")
 
     def _in_host(self, descriptor: Descriptor, sends: bool) -> tuple[Memory, int, Bounds]:
         buffer, offset = self._machine.host.at(descriptor.base_address)
@@ -174,13 +180,11 @@ class Descriptors:
         return buffer, offset // 4, Bounds(0, size // 4, f"argument {buffer.number}, which has {size} bytes")
 
     def _in_tile(self, descriptor: Descriptor, channel: Channel) -> tuple[Memory, int, Bounds]:
-        machine, address = self._machine, descriptor.base_address
-        memory = machine.memories.seen_by_dma(self._tile)
-        owner, offset = machine.memories.owner(self._tile, address)
-        self._check_reach(owner, channel, f"address {address:#x}")
-        bounds = Bounds(0, len(memory.words), f"the memory that it sees, which has {memory.words.nbytes} bytes")
-        if buffer := machine.legend.buffer_at(owner, offset):
-            start = address - offset + buffer.address
-            end = min((start + buffer.size + 3) // 4, bounds.end)
-            bounds = Bounds(start // 4, end, f"buffer {buffer.name}, which has {buffer.size} bytes")
-        return memory, address // 4, bounds
+        size = self._limits.memory_bytes
+        owner, offset = self._owner(descriptor.base_address, size)
+        self._check_reach(owner, channel, f"address {descriptor.base_address:#x}")
+        bounds = Bounds(0, size // 4, f"the memory of tile {owner}, which has {size} bytes")
+        if buffer := self._machine.legend.buffer_at(owner, offset):
+            end = min(buffer.address + buffer.size + 3, size) // 4
+            bounds = Bounds(buffer.address // 4, end, f"buffer {buffer.name}, which has {buffer.size} bytes")
+        return Memory(self._machine.memories[owner].view(np.uint32)), offset // 4, bounds

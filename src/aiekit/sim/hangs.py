@@ -30,6 +30,12 @@ class Blocked(NamedTuple):
     stall: Callable[[], Stall]
 
 
+def _blame(wait: Wait, chain: list[Wait]) -> tuple[bool, bool, bool]:
+    """Of several that could help, follow one that leads on: one that waits only on the chain has done its share."""
+    names = {link.actor for link in chain}
+    return wait.actor not in names, not names.issuperset(wait.on), not wait.on
+
+
 class WaitGraph:
     """Every actor that some stalls depend on. An actor needs any one of its helpers, so all of them are stuck."""
 
@@ -61,8 +67,7 @@ class WaitGraph:
         waits = {wait.actor: wait for wait in map(self._wait, self._obstacles)}
         chain = [max(roots, key=lambda root: bool(root.on))]
         while chain[-1].on:
-            # Of several senders, the one to blame is one that still has work, if there is such a one.
-            following = max((waits[name] for name in chain[-1].on), key=lambda wait: (wait not in chain, bool(wait.on)))
+            following = max((waits[name] for name in chain[-1].on), key=lambda wait: _blame(wait, chain))
             if following in chain:
                 return Deadlock(chain, chain[chain.index(following) :], [*roots, *waits.values()])
             chain.append(following)

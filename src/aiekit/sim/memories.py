@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from aiekit.diagnostics import AiekitError
 from aiekit.hardware.devices import Device
-from aiekit.hardware.kinds import Tile, TileKind
+from aiekit.hardware.kinds import Tile
 from aiekit.sim.patterns import Memory
 
 Bytes = NDArray[np.uint8]
@@ -30,32 +30,15 @@ def zeros(size: int, what: str) -> Bytes:
         raise AiekitError(f"there is not enough memory for the {size} bytes of {what}") from None
 
 
-class TileMemories:
-    """The memory tiles lie end to end, with a spare at each edge: on silicon, a partition has neighbours."""
+class TileMemories(dict[Tile, Bytes]):
+    """Each tile's data memory, made when it is first used."""
 
     def __init__(self, hardware: Device) -> None:
         self._hardware = hardware
-        self._size = hardware.kind_limits[TileKind.MemTile].memory_bytes
-        self._row = np.zeros((hardware.columns + 2) * self._size, np.uint8)
-        self._cores: dict[Tile, Bytes] = {}
 
-    def of(self, tile: Tile) -> Bytes:
-        if self._hardware.is_memory(tile):
-            return self._row[(tile.col + 1) * self._size :][: self._size]
-        if tile not in self._cores:
-            self._cores[tile] = np.zeros(self._hardware.limits(tile).memory_bytes, np.uint8)
-        return self._cores[tile]
-
-    def seen_by_dma(self, tile: Tile) -> Memory:
-        seen = self._row[tile.col * self._size :][: 3 * self._size] if self._hardware.is_memory(tile) else self.of(tile)
-        return Memory(seen.view(np.uint32))
-
-    def owner(self, tile: Tile, address: int) -> tuple[Tile, int]:
-        """The tile and offset that an address of a tile's DMA stands for."""
-        if not self._hardware.is_memory(tile):
-            return tile, address
-        window, offset = divmod(address, self._size)
-        return Tile(tile.col - 1 + window, tile.row), offset
+    def __missing__(self, tile: Tile) -> Bytes:
+        self[tile] = np.zeros(self._hardware.limits(tile).memory_bytes, np.uint8)
+        return self[tile]
 
 
 class HostBuffer(Memory):

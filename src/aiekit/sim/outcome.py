@@ -12,7 +12,7 @@ from aiekit.sim.results import Deadlock, Traffic
 
 
 class SimulationResult:
-    """`arguments` has the sequence's arrays by position. `deadlock` is set only in the result of a `SimulationError`."""
+    """`arguments` has the sequence's arrays by position. Only a `SimulationError`'s result has a `deadlock`."""
 
     def __init__(
         self,
@@ -33,7 +33,7 @@ class SimulationResult:
         legends = [legend for legend in self._legends if device in (None, legend.device)]
         for legend in reversed(legends):
             if buffer := legend.buffers.get(name):
-                data = self._memories.of(buffer.tile)[buffer.address :][: buffer.size]
+                data = self._memories[buffer.tile][buffer.address :][: buffer.size]
                 return typed(data.copy(), buffer.op.result.type, buffer.op)
         names = [known for legend in legends for known in legend.buffers]
         close = ", ".join(get_close_matches(name, names) or names[:8])

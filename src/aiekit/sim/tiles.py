@@ -90,7 +90,7 @@ class TileState:
         self.descriptors = Descriptors(machine, tile)
         self.channels: dict[tuple[int, int], Channel] = {}
         self.program = bytearray(PROGRAM_MEMORY_SIZE if self.kind is TileKind.CoreTile else 0)
-        self._memory = machine.memories.of(tile).data
+        self._memory = machine.memories[tile].data
         self._writers, self._readers = _actions(machine.hardware, self.kind)
         self._banks = [
             (self.descriptors.first, memoryview(self.descriptors.data)),

@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from aiekit.commands import Command, LoadPdi
-from aiekit.diagnostics import AiekitError, ByteLocation
+from aiekit.diagnostics import AiekitError, ByteLocation, warn
 from aiekit.formats import control_packets, transaction
 from aiekit.hardware.devices import Device
 from aiekit.sim.controller import Controller
@@ -41,7 +41,7 @@ def run_transactions(
     device: str,
     configuration: Callable[[str], list[Command]],
     sequence: Sequence[Command],
-    device_of: Callable[[LoadPdi], str],
+    device_of: Callable[[LoadPdi], str | None],
 ) -> None:
     """Configure `device` and run a sequence. The firmware skips a load of the configuration that it loaded last."""
     configuration = cache(configuration)
@@ -53,7 +53,10 @@ def run_transactions(
             return controller.record(command)
         loaded, name = command.id, device_of(command)
         controller.reset(command, name)
-        controller.run(configuration(name))
+        if name is None:
+            warn("this load names no device, so it only resets the array", controller.machine.origins.locate(command))
+        else:
+            controller.run(configuration(name))
 
     controller.machine.reset(device)
     controller.run(configuration(device))

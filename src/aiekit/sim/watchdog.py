@@ -27,7 +27,7 @@ class Watchdog:
     def __init__(self, machine: Machine, step_limit: int, on_progress: Callable[[], None]) -> None:
         self._machine = machine
         self._step_limit = step_limit
-        self._on_progress = on_progress
+        self.on_progress = on_progress
 
     def wait(self, blocked: Sequence[Blocked], headline: str = "deadlock") -> None:
         """Run the array until any one of these is ready."""
@@ -54,7 +54,7 @@ class Watchdog:
                 inspection *= 4
             scheduler.run(TURNS_PER_COMMAND, allowance)
             allowance = min(4 * allowance, _LARGEST_ALLOWANCE, limit)
-            self._on_progress()
+            self.on_progress()
         return True
 
     def _spinning_core(self, work: int) -> Core | None:
@@ -77,6 +77,7 @@ class Watchdog:
         work = self._step_limit // _AFTERMATH
         if not self._run(lambda: self._machine.scheduler.quiet, work) and (core := self._spinning_core(work)):
             warn(f"{core} is still looping, without ever waiting, {work} steps after the sequence ends", core.location)
+        self.on_progress()
 
     def finish_transfers(self, event: str, location: Callable[[], Where]) -> None:
         """Nothing waits for these any more. One that cannot finish is an error, and one that still can is a race."""
