@@ -96,6 +96,34 @@ PROGRAMS = {
             min(i, 4) if i >= -3 and i % 3 == 0 else max(i // 4 + i % 5, -(-i // 3)) for i in range(max(-7, -n), n, 2)
         ),
     ),
+    "regions": (
+        """%r = scf.execute_region -> index {
+          %sane = index.cmp slt(%n, %c8)
+          %zero = index.cmp eq(%c0, %c0)
+          cf.cond_br %zero, ^go, ^never
+        ^never:
+          ub.unreachable
+        ^go:
+          %any = ub.poison : index
+          %m = memref.alloca() : memref<2x4xindex>
+          "scf.parallel"(%c0, %c0, %c2, %c4, %c1, %c1) <{operandSegmentSizes = array<i32: 2, 2, 2, 0>}> ({
+          ^bb0(%i: index, %j: index):
+            %v = affine.apply affine_map<(i, j)[n] -> (10 * i + j + n)>(%i, %j)[%n]
+            memref.store %v, %m[%i, %j] : memref<2x4xindex>
+            scf.reduce
+          }) : (index, index, index, index, index, index) -> ()
+          %row = affine.vector_load %m[1, 0] : memref<2x4xindex>, vector<4xindex>
+          affine.vector_store %row, %m[0, 0] : memref<2x4xindex>, vector<4xindex>
+          %which = arith.select %sane, %c0, %c1 : index
+          %size = memref.dim %m, %which : memref<2x4xindex>
+          %base, %offset, %sizes:2, %strides:2 = memref.extract_strided_metadata %m
+            : memref<2x4xindex> -> memref<index>, index, index, index, index, index
+          %last = index.sub %size, %strides#1
+          %found = memref.load %m[%offset, %last] : memref<2x4xindex>
+          scf.yield %found : index
+        }""",
+        lambda n: n + (11 if n < 8 else 13),
+    ),
     "calls": (
         """%p:2 = func.call @both(%n, %a) : (index, memref<index>) -> (index, index)
         %q:2 = func.call @both(%c2, %a) : (index, memref<index>) -> (index, index)

@@ -5,7 +5,7 @@ import pytest
 from core_support import DTYPES, TILE, Rig, cores_of, design
 from support import device_text, error_of, line_with
 
-from aiekit.cores.host import HostCompiler, Stop
+from aiekit.cores.host import HostCompiler, HostCore, Stop
 from aiekit.hardware.kinds import LockAction, Tile
 
 WEST = Tile(0, 3)
@@ -160,6 +160,29 @@ def test_cores_that_differ_only_in_places_share_code_but_not_tags():
     assert tag("\n" + body) == first.tag
     for old, new in (("@k0", "@other"), ("1024", "1088"), ("%t0, 0", "%t0, 9"), ("Equal, 1", "Equal, 2")):
         assert tag(body.replace(old, new)) != first.tag
+
+
+def test_a_copy_of_a_core_faults_in_its_own_names():
+    text = device_text(
+        "".join(
+            f"""%t{n} = aie.tile({n}, 2)
+            %b{n} = aie.buffer(%t{n}) {{address = 1024 : i32, sym_name = "b{n}"}} : memref<4xi32>
+            aie.core(%t{n}) {{
+              %at = arith.constant {at} : index
+              %x = memref.load %b{n}[%at] : memref<4xi32>
+              aie.end
+            }}\n"""
+            for n, at in enumerate((4, 4, 3))
+        )
+    )
+    _, copy, other = (
+        HostCore(program, lambda _: np.zeros(1 << 16, np.uint8), lambda _: np.zeros(16, np.int32))
+        for program in map(HostCompiler().program, cores_of(text))
+    )
+    assert (copy.step(), other.step()) == (Stop.FAULT, Stop.DONE)
+    (error,) = copy.fault().diagnostics
+    assert error.message == "the core of tile (1, 2) reads element 4 of 'b1', which has 4"
+    assert error.location.line == line_with(text, "load %b1")
 
 
 def test_first_generation_cores_are_refused():

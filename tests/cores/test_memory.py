@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from core_support import TILE, Rig
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from support import error_of, line_with
 
@@ -52,13 +52,12 @@ def test_views_select_what_numpy_does(statement, type_, expected):
     assert seen_by_kernel(f"%view = {statement} memref<{type_}>", f"memref<{type_}>").tolist() == expected.tolist()
 
 
-@settings(max_examples=25)
-@given(st.tuples(*[st.integers(0, 7)] * 2, *[st.integers(0, 3)] * 2, *[st.integers(1, 3)] * 2))
-def test_a_copy_between_dynamic_views_moves_those_elements_or_faults(numbers):
+@pytest.fixture(scope="module")
+def copier():
     loads = "\n".join(
         f"%k{n} = arith.constant {n} : index\n%n{n} = memref.load %at[%k{n}] : memref<6xindex>" for n in range(6)
     )
-    rig = Rig(
+    return Rig(
         f"""{loads}
         %from = memref.subview %a[%n0, %n1] [%n2, %n3] [%n4, %n5] : memref<6x8xi32> to {DYNAMIC}
         %to = memref.subview %out[%c0, %c0] [%n2, %n3] [%c1, %c1] : memref<3x3xi32> to {DYNAMIC}
@@ -67,12 +66,19 @@ def test_a_copy_between_dynamic_views_moves_those_elements_or_faults(numbers):
         at="6xindex",
         out="3x3xi32",
     )
+
+
+@given(st.tuples(*[st.integers(0, 7)] * 2, *[st.integers(0, 3)] * 2, *[st.integers(1, 3)] * 2))
+def test_a_copy_between_dynamic_views_moves_those_elements_or_faults(copier, numbers):
     row, column, rows, columns, down, across = numbers
     flat = (row + down * np.arange(rows))[:, None] * 8 + column + across * np.arange(columns)
     if flat.max(initial=0) < 48:
-        assert rig.run(a=A, at=numbers)["out"].tolist() == np.pad(flat, ((0, 3 - rows), (0, 3 - columns))).tolist()
+        assert (
+            copier.run(a=A, at=numbers, out=0)["out"].tolist()
+            == np.pad(flat, ((0, 3 - rows), (0, 3 - columns))).tolist()
+        )
     else:
-        assert f"element {flat[flat >= 48][0]} of 'a'" in error_of(rig.run, a=A, at=numbers).message
+        assert f"element {flat[flat >= 48][0]} of 'a'" in error_of(copier.run, a=A, at=numbers).message
 
 
 def test_globals_and_the_stack_are_private_and_restored_by_a_reset():
@@ -152,7 +158,8 @@ def test_buffers_placed_over_each_other_alias():
 
 
 def test_a_kernel_gets_no_view_past_its_buffer():
-    statement = "%view = memref.reinterpret_cast %a to offset: [0], sizes: [49], strides: [1] : memref<6x8xi32> to memref<49xi32>"
+    statement = """%view = memref.reinterpret_cast %a to offset: [0], sizes: [49], strides: [1]
+        : memref<6x8xi32> to memref<49xi32>"""
     assert (
         "passes elements 0 to 48 of 'a', which has 48" in error_of(seen_by_kernel, statement, "memref<49xi32>").message
     )

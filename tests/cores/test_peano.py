@@ -8,8 +8,9 @@ from support import error_of, line_with, read
 
 from aiekit.control.configuration import configure
 from aiekit.cores.memory_map import MemoryMap
-from aiekit.cores.peano import BuildOptions, build_programs, find_peano
+from aiekit.cores.peano import BuildOptions, build_programs
 from aiekit.cores.peano_elf import checked_program, earlier_elf
+from aiekit.cores.peano_search import find_peano
 from aiekit.hardware.kinds import Tile
 
 DESIGN = """aie.device(npu2) {
@@ -119,7 +120,7 @@ def test_finding_peano(home, tmp_path, monkeypatch):
     monkeypatch.setenv("PEANO_INSTALL_DIR", str(home))
     assert find_peano().tools == home / "bin"
     assert "does not exist" in error_of(find_peano, tmp_path / "nowhere").message
-    assert "pip install llvm-aie" in error_of(find_peano(tmp_path).tool, "opt").message
+    assert "llvm-aie" in error_of(find_peano(tmp_path).tool, "opt").message
 
 
 def supplied(tmp_path, data):

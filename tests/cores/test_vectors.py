@@ -71,7 +71,8 @@ CASES = {
     """vector.step : vector<5xindex>
     %x = arith.index_cast %w : vector<5xindex> to vector<5xi32>""": np.arange(5),
     """vector.constant_mask [2] : vector<4xi1>
-    %x = vector.maskedload %a[%one, %c2, %c2], %w, %r : memref<2x3x4xi32>, vector<4xi1>, vector<4xi32> into vector<4xi32>
+    %x = vector.maskedload %a[%one, %c2, %c2], %w, %r
+    : memref<2x3x4xi32>, vector<4xi1>, vector<4xi32> into vector<4xi32>
     """: np.concatenate([A[1, 2, 2:], R[2:]]),
     """vector.transfer_read %a[%one, %c0, %c1], %s {permutation_map = affine_map<(i, j, k) -> (0, j)>,
     in_bounds = [true, true]} : memref<2x3x4xi32>, vector<2x3xi32>""": np.stack([A[1, :, 1]] * 2),
@@ -86,7 +87,8 @@ def program(case, expected):
     shape = "".join(f"{size}x" for size in np.shape(expected))
     zeros = ", ".join(["%c0"] * np.ndim(expected))
     store = f"vector.store %x, %out[{zeros}] : memref<{shape}i32>, vector<{shape}i32>"
-    body = f"{PRELUDE}%{'w' if '%x =' in case else 'x'} = {case}\n{store if shape else 'memref.store %x, %out[] : memref<i32>'}"
+    store = store if shape else "memref.store %x, %out[] : memref<i32>"
+    body = f"{PRELUDE}%{'w' if '%x =' in case else 'x'} = {case}\n{store}"
     return body, {"a": "2x3x4xi32", "at": "index", "out": f"{shape}i32"}
 
 
@@ -162,7 +164,8 @@ def test_stray_lanes_fault(statement, complaint):
         (f"vector.transpose %v, [0, 0, 1] : {WHOLE} to {WHOLE}", "not a permutation"),
         ("vector.broadcast %s : i32 to vector<100000x100000xi32>", "1 to 4096 elements"),
         (
-            "vector.extract_strided_slice %r {offsets = [3], sizes = [2], strides = [1]} : vector<4xi32> to vector<2xi32>",
+            """vector.extract_strided_slice %r {offsets = [3], sizes = [2], strides = [1]}
+            : vector<4xi32> to vector<2xi32>""",
             "inside",
         ),
     ],

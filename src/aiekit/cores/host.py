@@ -6,26 +6,22 @@ A `HostProgram` is a core's code with the buffers and locks that it names. A `Ho
 from __future__ import annotations
 
 from collections.abc import Callable
-from hashlib import sha256
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects.builtin import MemRefType
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute
 
 from aiekit.cores import host_state as state
-from aiekit.cores.host_ir import HostEmitter
 from aiekit.cores.host_jit import machine_code
 from aiekit.cores.host_kernels import Kernel, decode, dtype_of, encode
+from aiekit.cores.host_program import HostCompiler, HostProgram, Lock
 from aiekit.cores.host_state import Slot, Stop, Storage
 from aiekit.cores.llvm.values import shape_of
-from aiekit.cores.symbols import callee_of
 from aiekit.diagnostics import AiekitError, Location, Note
-from aiekit.dialects.aie.device import CoreOp
 from aiekit.dialects.aie.memory import UseLockOp
 from aiekit.dialects.base import error_at, location_of
-from aiekit.dialects.scope import Scope, symbol_name
 from aiekit.hardware.kinds import LockAction, Tile
 
 __all__ = ["DEFAULT_SLICE", "HostCompiler", "HostCore", "HostProgram", "Kernel", "Stop"]
@@ -35,60 +31,6 @@ DEFAULT_SLICE = 1 << 22
 _MOST_CACHED_VIEWS = 4096
 
 Bytes = NDArray[np.uint8]
-Lock = tuple[Tile, int]
-
-
-class HostCompiler:
-    """Makes programs of cores, indexing each device once."""
-
-    def __init__(self) -> None:
-        self._scopes: dict[Operation, Scope] = {}
-
-    def program(self, core: CoreOp) -> HostProgram:
-        device = core.parent_op()
-        assert device is not None
-        return HostProgram(self._scopes.setdefault(device, Scope(device)), core)
-
-
-class HostProgram:
-    def __init__(self, scope: Scope, core: CoreOp) -> None:
-        hardware = scope.hardware
-        if hardware.is_aie1:
-            raise error_at(core, f"the cores of {hardware.name} cannot be simulated: only those of AIE2 and later")
-        emitter = HostEmitter(scope, core)
-        self.tile, self.location = core.position, location_of(core)
-        self.text, self.is_hot = str(emitter.module), emitter.is_hot
-        self.sites, self.words = emitter.sites, emitter.words
-        self.buffer_words = dict(emitter.storages.values())
-        self.lock_words = dict(emitter.locks.values())
-        # By local id.
-        self.reachable_locks: list[Lock | None] = [
-            None if owner is None else (owner, number)
-            for owner in hardware.memory_windows(self.tile)
-            for number in range(hardware.limits(self.tile).locks)
-        ]
-        callees = {site.op: callee_of(scope, site.op) for site in self.sites if site.stop is Stop.KERNEL}
-        self.kernel_at = {call: Kernel(symbol_name(callee) or "", callee) for call, callee in callees.items()}
-
-    @property
-    def buffers(self) -> list[Storage]:
-        return list(self.buffer_words.values())
-
-    @property
-    def locks(self) -> list[Lock]:
-        return [lock for number in self.lock_words.values() if (lock := self.reachable_locks[number])]
-
-    @property
-    def kernels(self) -> dict[str, Kernel]:
-        return {kernel.name: kernel for kernel in self.kernel_at.values()}
-
-    @property
-    def tag(self) -> bytes:
-        """Equal for two programs only if they do the same."""
-        places = [(buffer.tile, buffer.address, buffer.initial) for buffer in self.buffers]
-        stops = [(site.stop, [str(slot.type) for slot in site.arguments + site.results]) for site in self.sites]
-        kernels = [kernel.name for kernel in self.kernel_at.values()]
-        return sha256(repr((self.text, self.tile, places, self.lock_words, stops, kernels)).encode()).digest()
 
 
 class HostCore:
@@ -216,7 +158,10 @@ class HostCore:
             return decode(key[1], slot.type, self._site.op)
         if len(self._views) == _MOST_CACHED_VIEWS:
             self._views.clear()
-        view = self._views[key] = self._view(slot)
+        try:
+            view = self._views[key] = self._view(slot)
+        except (ValueError, OverflowError):
+            raise error_at(self._site.op, f"this {slot.type} is too large for a NumPy array") from None
         return view
 
     def _view(self, slot: Slot) -> NDArray[Any]:

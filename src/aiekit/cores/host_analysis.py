@@ -11,13 +11,14 @@ from xdsl.ir.affine import AffineConstantExpr
 
 from aiekit.cores.llvm.values import setting
 from aiekit.cores.llvm.views import storage_bytes
-from aiekit.cores.symbols import DEEPEST_CALLS, buffer_address, callee_of, has_body, referenced
+from aiekit.cores.symbols import buffer_address, callee_of, has_body, referenced
 from aiekit.dialects.aie.memory import BufferOp
 from aiekit.dialects.base import constant_of, error_at
 from aiekit.dialects.scope import Scope
 
 # A nest of counted loops with more iterations than this is interrupted like an endless one.
 LONGEST_UNPAUSED_NEST = 1 << 24
+DEEPEST_CALLS = 32
 
 _PAUSING_OPS = frozenset(
     {"aie.use_lock", "aie.get_stream", "aie.put_stream", "aie.get_cascade", "aie.put_cascade", "aie.debug", "scf.while"}
@@ -91,10 +92,11 @@ class AliasAnalysis:
             for value in _carried_memrefs(scope, op):
                 self._unite(op, value)
                 self._unite(op, _partner(scope, op))
-            for value in (*op.operands, *op.results):
-                if (room := _room(value)) is not None:
+            for value in op.results:
+                if (room := _room(op, value)) is not None:
                     rooms[value] = room
-        self._unite_overlapping([value.owner for value in rooms if isinstance(value.owner, BufferOp)])
+        for first, second in overlaps(ops):
+            self._unite(first.result, second.result)
         self._rooms: dict[Hashable, int] = {}
         for value, room in rooms.items():
             self._rooms[self.class_of(value)] = min(room, self._rooms.get(self.class_of(value), room))
@@ -110,14 +112,17 @@ class AliasAnalysis:
     def _unite(self, first: Hashable, second: Hashable) -> None:
         self._parents[self.class_of(first)] = self.class_of(second)
 
-    def _unite_overlapping(self, buffers: list[BufferOp]) -> None:
-        holder, end = None, 0
-        for buffer in sorted(buffers, key=lambda buffer: (buffer.position, buffer_address(buffer))):
-            if holder is not None and holder.position == buffer.position and buffer_address(buffer) < end:
-                self._unite(buffer.result, holder.result)
-            else:
-                holder, end = buffer, 0
-            end = max(end, buffer_address(buffer) + buffer.size_bytes)
+
+def overlaps(ops: list[Operation]) -> Iterator[tuple[BufferOp, BufferOp]]:
+    """Enough pairs to connect all the buffers among the ops that the user has placed over each other."""
+    buffers = (op for op in ops if isinstance(op, BufferOp))
+    holder, end = None, 0
+    for buffer in sorted(buffers, key=lambda buffer: (buffer.position, buffer_address(buffer))):
+        if holder is not None and holder.position == buffer.position and buffer_address(buffer) < end:
+            yield holder, buffer
+        else:
+            holder, end = buffer, 0
+        end = max(end, buffer_address(buffer) + buffer.size_bytes)
 
 
 def _carried_memrefs(scope: Scope, op: Operation) -> Iterator[SSAValue]:
@@ -138,11 +143,8 @@ def _partner(scope: Scope, op: Operation) -> Operation:
     return (op.parent_op() if op.next_op is None and not op.successors else None) or op
 
 
-def _room(value: SSAValue) -> int | None:
-    """The bytes behind a memref that has a base address of its own."""
-    owner = value.owner
-    if not isinstance(owner, Operation):
-        return None
-    if owner.name in ("aie.buffer", "memref.get_global", "memref.alloca"):
-        return storage_bytes(value.type, owner)
-    return 0 if owner.name == "memref.view" else None
+def _room(op: Operation, result: SSAValue) -> int | None:
+    """The bytes that are sure to be behind a memref that has a base address of its own."""
+    if op.name in ("aie.buffer", "memref.get_global", "memref.alloca"):
+        return storage_bytes(result.type, op)
+    return 0 if op.name == "memref.view" else None

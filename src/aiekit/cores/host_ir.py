@@ -20,10 +20,10 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from aiekit.cores import host_state as state
 from aiekit.cores.host_analysis import AliasAnalysis, LoopAnalysis, trip_count
 from aiekit.cores.host_rules import HOST_RULES
-from aiekit.cores.host_state import Site, Stop, Storage
+from aiekit.cores.host_state import Parameter, Site, Stop
 from aiekit.cores.llvm.arithmetic import compare, resize
 from aiekit.cores.llvm.control import emit_region
-from aiekit.cores.llvm.emitter import Emitter, Rule
+from aiekit.cores.llvm.emitter import MOST_LANES_IN_ALL, Emitter, Rule
 from aiekit.cores.llvm.lanes import splat
 from aiekit.cores.llvm.rules import STANDARD_RULES
 from aiekit.cores.llvm.values import (
@@ -44,17 +44,15 @@ from aiekit.cores.llvm.values import (
     static,
     with_scalar,
 )
-from aiekit.cores.llvm.views import initial_bytes
-from aiekit.cores.symbols import buffer_address, check_reach, reachable_ops, refuse_aievec
 from aiekit.dialects.aie.device import CoreOp
-from aiekit.dialects.aie.memory import BufferOp, type_bytes
-from aiekit.dialects.base import location_of
-from aiekit.dialects.scope import Scope, symbol_name
+from aiekit.dialects.aie.memory import type_bytes
+from aiekit.dialects.scope import Scope
 
 # Loops whose bounds are known only at run time, and that never wait, are not interrupted: past this they fault.
-MOST_UNPAUSED_ITERATIONS = 1 << 34
+MOST_UNPAUSED_ITERATIONS = 1 << 32
 # With fewer iterations between two pauses, optimising takes longer than it saves.
 _WORTH_OPTIMISING = 1024
+_MOST_OPTIMISED_INSTRUCTIONS = 30_000
 
 
 class HostEmitter(Emitter):
@@ -63,15 +61,12 @@ class HostEmitter(Emitter):
     BF16: ClassVar[Type] = I16
     CHECKED = True
 
-    def __init__(self, scope: Scope, core: CoreOp) -> None:
+    def __init__(self, scope: Scope, core: CoreOp, ops: list[Operation]) -> None:
         super().__init__(scope, core)
-        ops = reachable_ops(scope, core)
-        refuse_aievec(ops)
         self.loops, self.aliases = LoopAnalysis(scope), AliasAnalysis(scope, ops)
         self.loops.of_body(core)
         self.sites = [Site(Stop.OUT_OF_STEPS, core)]
-        self.storages: dict[Operation, tuple[int, Storage]] = {}  # each with the word that holds its address
-        self.locks: dict[Operation, tuple[int, int]] = {}  # a word, and the local id that it holds
+        self.parameters: dict[Operation, Parameter] = {}
         self.words = state.FIRST_SLOT
         self.is_hot = False
         self._segment = 0
@@ -86,8 +81,15 @@ class HostEmitter(Emitter):
         with self.lowering(core):
             emit_region(self, core.body, [], [])
             self.leave(Site(Stop.DONE, core))
-        self._state.add_attribute("noalias")
+            self._weigh([instruction for block in function.blocks for instruction in block.instructions])
         self._state.attributes.dereferenceable = 8 * self.words
+
+    def _weigh(self, instructions: Sequence[Value]) -> None:
+        if sum(lane_count(instruction.type) or 0 for instruction in instructions) > MOST_LANES_IN_ALL:
+            raise UnsupportedError(
+                f"its vector code has more than {MOST_LANES_IN_ALL} lanes in all: tile it with loops"
+            )
+        self.is_hot &= len(instructions) <= _MOST_OPTIMISED_INSTRUCTIONS
 
     def _emit_dispatch(self, steps: Value) -> None:
         self.put(state.BUDGET, steps)
@@ -111,26 +113,19 @@ class HostEmitter(Emitter):
         return self.builder.gep(self._state, [index], source_etype=I64)
 
     def get(self, word: int, type_: Type = I64) -> Value:
-        return self.builder.load(self.word(integer(word)), typ=type_, align=8)
+        return self._classified(self.builder.load(self.word(integer(word)), typ=type_, align=8), self._state)
 
     def put(self, word: int, value: Value) -> None:
-        self.builder.store(value, self.word(integer(word)), align=8)
+        self._classified(self.builder.store(value, self.word(integer(word)), align=8), self._state)
+
+    def parameter(self, op: Operation, type_: Type) -> Value:
+        """The address of a buffer or the id of a lock, which is put in the state before the core runs."""
+        if op not in self.parameters:
+            self.parameters[op] = Parameter(self.allocate(), op, self.user)
+        return self.get(self.parameters[op].word, type_)
 
     def storage(self, op: Operation, type_: MemRefType[Any], size: int) -> tuple[Value, Value]:
-        if op not in self.storages:
-            name, tile, address = symbol_name(op) or op.name, None, 0
-            initial: bytes | None = b""
-            if isinstance(op, BufferOp):
-                check_reach(self.scope.hardware, self.core, op, self.user)
-                tile, address = op.position, buffer_address(op)
-                if not 0 <= address <= self.scope.hardware.limits(tile).memory_bytes - size:
-                    raise UnsupportedError("it does not lie inside the memory of its tile")
-            else:
-                initial = initial_bytes(op, size)
-            if initial is None:
-                raise UnsupportedError(f"@{name} is defined in an object file, which the simulator does not read")
-            self.storages[op] = self.allocate(), Storage(name, tile, address, size, type_, initial, location_of(op))
-        return self.get(self.storages[op][0], POINTER), integer(size)
+        return self.parameter(op, POINTER), integer(size)
 
     # Stopping and resuming
 
@@ -248,13 +243,16 @@ class HostEmitter(Emitter):
             self.leave(Site(Stop.FAULT, self.op, accessed=memref.type), details=(view.base, view.room, offset, count))
 
     def describe_access(self, instruction: Value, memref: SSAValue) -> None:
-        """Each alias class is its own type for LLVM's type-based alias analysis."""
         instruction.align = 1
-        key = self.aliases.class_of(memref)
+        self._classified(instruction, self.aliases.class_of(memref))
+
+    def _classified(self, instruction: Value, key: Hashable) -> Value:
+        """Each alias class, and the state, is its own type for LLVM's type-based alias analysis."""
         if key not in self._tags:
             kind = self.module.add_metadata([str(len(self._tags)), self.module.add_metadata(["memory"]), integer(0)])
             self._tags[key] = self.module.add_metadata([kind, kind, integer(0)])
         instruction.set_metadata("tbaa", self._tags[key])
+        return instruction
 
     # bf16 as its bits
 

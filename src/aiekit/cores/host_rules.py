@@ -17,6 +17,7 @@ from aiekit.cores.llvm.control import emit_region
 from aiekit.cores.llvm.emitter import Rule
 from aiekit.cores.llvm.values import (
     I32,
+    I64,
     POINTER,
     Type,
     UnsupportedError,
@@ -27,7 +28,7 @@ from aiekit.cores.llvm.values import (
     scalar_type,
     with_scalar,
 )
-from aiekit.cores.symbols import callee_of, has_body, local_lock_id
+from aiekit.cores.symbols import callee_of, has_body
 from aiekit.dialects.aie.memory import LockOp, UseLockOp, type_bytes
 from aiekit.hardware.kinds import LockAction
 
@@ -40,13 +41,6 @@ def is_signed(element: Attribute) -> bool:
     return not isinstance(element, IntegerType) or (
         element.signedness.data != Signedness.UNSIGNED and element.bitwidth > 1
     )
-
-
-def _lock(e: HostEmitter, op: Operation) -> Value:
-    assert isinstance(op, LockOp)
-    if op not in e.locks:
-        e.locks[op] = e.allocate(), local_lock_id(e.scope.hardware, e.core, op, e.user)
-    return e.get(e.locks[op][0])
 
 
 def _lock_address(e: HostEmitter, op: UseLockOp, number: Value) -> Value:
@@ -126,7 +120,7 @@ def _call(e: HostEmitter, op: Operation) -> list[Value]:
 
 
 HOST_RULES: dict[str, Rule] = {
-    "aie.lock": _lock,
+    "aie.lock": lambda e, op: e.parameter(op, I64),
     "aie.use_lock": _use_lock,
     # Since AIE2 a core has one stream each way, and the channel operand chooses nothing.
     "aie.get_stream": partial(_exchange, Stop.GET_STREAM, 1),

@@ -53,6 +53,14 @@ class Site(NamedTuple):
     accessed: Attribute | None = None  # the memref type, if the fault is an access
 
 
+class Parameter(NamedTuple):
+    """A word of the state that stands for a buffer, global, stack allocation or lock."""
+
+    word: int
+    op: Operation
+    user: Operation
+
+
 class Storage(NamedTuple):
     """Memory that a core names: a buffer in a tile or, with no tile, a global or stack allocation of its own."""
 

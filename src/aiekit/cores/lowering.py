@@ -16,7 +16,7 @@ from xdsl.rewriter import Rewriter
 from xdsl.traits import is_side_effect_free
 
 from aiekit.cores.intrinsics import EXPANSIONS, CoreTarget, Expansion, core_target, new_op
-from aiekit.cores.symbols import buffer_name, core_function_name, local_lock_id, refuse_aievec
+from aiekit.cores.symbols import buffer_name, core_function_name, local_lock_id
 from aiekit.dialects.aie.device import CoreOp, DeviceOp, EndOp
 from aiekit.dialects.aie.memory import BufferOp, LockOp
 from aiekit.dialects.base import error_at, int_attr, note_at, ops_of, walk
@@ -85,9 +85,7 @@ def lower_to_standard(module: ModuleOp, device: DeviceOp, column: int, row: int)
     cores = [core for core in ops_of(device.block, CoreOp) if is_chosen(core.position)]
     kept = [op for name in _SCOPED_OPS for op in device.block.ops if op.name == name]
     for holder in (*kept, *cores):
-        ops = list(walk(holder))
-        refuse_aievec(ops)
-        for op in ops:
+        for op in list(walk(holder)):
             _lower_op(op, target, order)
     head = [_global_of(buffer, is_chosen(buffer.position)) for buffer in reversed(ops_of(device.block, BufferOp))]
     head += _declarations(target, device, {*map(symbol_name, (*module.ops, *kept))})

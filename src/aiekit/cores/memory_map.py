@@ -170,7 +170,7 @@ class MemoryMap:
                 yield f'// skip initialization of "{name}" which is initialized in the neighboring tile\n'
 
     def listing(self) -> str:
-        lines = []
+        lines: list[str] = []
         for tile in sorted(set(self.tiles)):
             lines += (f"// Tile{tile}", "// Memory map: name base_address num_bytes")
             lines += (

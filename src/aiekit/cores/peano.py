@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import os
 import shlex
-import shutil
 import subprocess
 import sys
-import sysconfig
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,6 +15,7 @@ from aiekit.cores.intrinsics import core_target
 from aiekit.cores.memory_map import MemoryMap, link_files
 from aiekit.cores.peano_elf import checked_program, core_key, elf_path
 from aiekit.cores.peano_ir import peano_ir
+from aiekit.cores.peano_search import TOOLS, Peano
 from aiekit.diagnostics import AiekitError, Note
 from aiekit.dialects.aie.device import CoreOp, DeviceOp
 from aiekit.dialects.base import error_at
@@ -25,27 +24,7 @@ from aiekit.files import inside, write_outputs
 from aiekit.formats.core_elf import Program
 from aiekit.hardware.kinds import Tile
 
-HOW_TO_GET_PEANO = (
-    "install it with `pip install llvm-aie -f https://github.com/Xilinx/llvm-aie/releases/expanded_assets/nightly`, "
-    "or name its folder with --peano or PEANO_INSTALL_DIR"
-)
-_TOOLS = ("opt", "llc", "clang")
 _SHOWN_LINES = 20
-
-
-class Peano(NamedTuple):
-    """The folder that holds its tools."""
-
-    tools: Path
-
-    def find(self, name: str) -> str | None:
-        return shutil.which(name, path=self.tools.absolute())
-
-    def tool(self, name: str) -> str:
-        found = self.find(name)
-        if found is None:
-            raise AiekitError(f"{self.tools} has no {name}, so it is not Peano: {HOW_TO_GET_PEANO}")
-        return found
 
 
 class BuildOptions(NamedTuple):
@@ -54,26 +33,6 @@ class BuildOptions(NamedTuple):
     level: int = 2
     jobs: int = 0  # 0 is one for each processor
     verbose: bool = False
-
-
-def find_peano(folder: str | Path | None = None) -> Peano | None:
-    """In the folder given; or else in PEANO_INSTALL_DIR, in this Python's installation, or on PATH."""
-    if folder:
-        if not Path(folder).is_dir():
-            raise AiekitError(f"the Peano folder {folder} does not exist")
-        return Peano(Path(folder, "bin"))
-    return next((peano for peano in _candidates() if all(map(peano.find, _TOOLS))), None)
-
-
-def _candidates() -> Iterator[Peano]:
-    if named := os.environ.get("PEANO_INSTALL_DIR"):
-        yield Peano(Path(named, "bin"))
-    packages = Path(sysconfig.get_path("platlib"))
-    for home in (packages / "llvm-aie", packages / "mlir_aie" / "peano", Path(sys.prefix, "peano")):
-        yield Peano(home / "bin")
-    # The tools on PATH are usually the host's own LLVM.
-    if (llc := shutil.which("llc")) and " aie2 " in _output_of([llc, "--version"]).stdout:
-        yield Peano(Path(llc).parent)
 
 
 def build_programs(device: DeviceOp, peano: Peano, options: BuildOptions) -> dict[Tile, Program]:
@@ -124,7 +83,7 @@ class _CoreBuild:
         )
 
     def _commands(self, source: Path, script: Path) -> Iterator[list[str | Path]]:
-        opt, llc, clang = map(self.peano.tool, _TOOLS)
+        opt, llc, clang = map(self.peano.tool, TOOLS)
         level, target = self.options.level, f"--target={self.triple}-none-unknown-elf"
         if self.core.link_merge_files:
             # Peano ships no llvm-link, but its clang can link bitcode into what it reads.

@@ -49,11 +49,13 @@ def checked_program(memory: MemoryMap, core: CoreOp, path: Path) -> Program:
 
 def _global_symbols(data: bytes, name: str) -> dict[str, int]:
     from elftools.elf.elffile import ELFFile
+    from elftools.elf.sections import SymbolTableSection
 
     try:
         return {
             symbol.name: symbol["st_value"]
             for table in ELFFile(BytesIO(data)).iter_sections("SHT_SYMTAB")
+            if isinstance(table, SymbolTableSection)
             for symbol in table.iter_symbols()
             if symbol["st_info"]["bind"] != "STB_LOCAL" and symbol["st_shndx"] != "SHN_UNDEF"
         }

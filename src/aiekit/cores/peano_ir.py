@@ -26,8 +26,6 @@ from aiekit.cores.symbols import (
     core_function_name,
     has_body,
     local_lock_id,
-    reachable_ops,
-    refuse_aievec,
 )
 from aiekit.dialects.aie.device import CoreOp
 from aiekit.dialects.aie.memory import BufferOp, LockOp
@@ -36,7 +34,6 @@ from aiekit.dialects.scope import Scope, symbol_name
 
 def peano_ir(scope: Scope, core: CoreOp) -> str:
     """The LLVM IR of a core of the device whose scope is given."""
-    refuse_aievec(reachable_ops(scope, core))
     e = PeanoEmitter(scope, core)
     with e.lowering(core):
         e.define(core, e.declare(core_function_name(core), VOID, []), [], [])

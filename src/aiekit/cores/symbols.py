@@ -7,11 +7,9 @@ from xdsl.ir import Operation
 
 from aiekit.dialects.aie.device import CoreOp
 from aiekit.dialects.aie.memory import BufferOp, LockOp
-from aiekit.dialects.base import error_at, note_at, walk
+from aiekit.dialects.base import error_at, note_at
 from aiekit.dialects.scope import Scope
 from aiekit.hardware.devices import Device
-
-DEEPEST_CALLS = 32
 
 
 def core_function_name(core: CoreOp) -> str:
@@ -33,24 +31,6 @@ def callee_of(scope: Scope, call: Operation) -> Operation:
 
 def has_body(function: Operation) -> bool:
     return function.regions[0].first_block is not None
-
-
-def reachable_ops(scope: Scope, core: CoreOp) -> list[Operation]:
-    """The ops of a core and of the functions that it calls, each once."""
-    ops: list[Operation] = [core, *walk(core)]
-    seen: set[Operation] = set()
-    for op in ops:
-        if op.name == "func.call" and (callee := callee_of(scope, op)) not in seen:
-            seen.add(callee)
-            ops += (callee, *walk(callee))
-    return ops
-
-
-def refuse_aievec(ops: list[Operation]) -> None:
-    for op in ops:
-        name = getattr(getattr(op, "op_name", None), "data", op.name)
-        if name.startswith("aievec"):
-            raise error_at(op, f"{name} is not supported: use the vector dialect, or an external kernel")
 
 
 def buffer_address(buffer: BufferOp) -> int:
@@ -78,4 +58,6 @@ def local_lock_id(hardware: Device, core: CoreOp, lock: LockOp, user: Operation)
     check_reach(hardware, core, lock, user)
     if lock.lock_id is None:
         raise error_at(lock, "this lock has no id yet: run --aie-assign-lock-ids first")
+    if not 0 <= lock.lock_id < hardware.limits(lock.position).locks:
+        raise error_at(lock, f"tile {lock.position} has no lock {lock.lock_id}")
     return (hardware.lock_base(core.position, lock.position) or 0) + lock.lock_id

@@ -174,8 +174,8 @@ def constant(e: Emitter, type_: Attribute, numbers: list[Any]) -> Value:
     scalar = e.type_of(element_of(type_))
     if is_float(type_) and scalar == I16:
         numbers = [bfloat_bits(number) for number in numbers]
-    make = (lambda number: integer(number, scalar)) if isinstance(scalar, ir.IntType) else partial(ir.Constant, scalar)
-    members = [make(number) for number in numbers]
+    is_whole = isinstance(scalar, ir.IntType)
+    members = [integer(number, scalar) if is_whole else ir.Constant(scalar, number) for number in numbers]
     if not isinstance(type_, VectorType):
         return members[0]
     return ir.Constant(e.type_of(type_), members if len(members) > 1 else members[0])

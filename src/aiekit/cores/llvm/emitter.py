@@ -36,7 +36,9 @@ from aiekit.dialects.base import error_at
 from aiekit.dialects.scope import Scope
 
 MOST_LANES = 4096
-MOST_OPS = 250_000
+MOST_OPS = 100_000
+# Of all the vector instructions of a core, or of one product: LLVM's time and the host's stack grow with them.
+MOST_LANES_IN_ALL = 1 << 18
 WIDEST_INTEGER = 1024
 
 Rule: TypeAlias = Callable[[Any, Operation], Value | View | list[Value | View] | None]
@@ -71,7 +73,7 @@ class Emitter:
             yield
         except UnsupportedError as error:
             raise error_at(op, f"cannot lower {op.name}: {error}") from None
-        except (TypeError, ValueError, IndexError) as error:
+        except (AssertionError, LookupError, TypeError, ValueError) as error:
             # xDSL verifies less than MLIR does, which leaves llvmlite and our strict zips to find mismatches.
             raise error_at(op, f"the types and attributes of this {op.name} do not fit together") from error
         self.op = outer

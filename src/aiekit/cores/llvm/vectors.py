@@ -12,7 +12,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 
 from aiekit.cores.llvm.arithmetic import binary, bitcast, compare, convert, is_float
-from aiekit.cores.llvm.emitter import Emitter, Rule
+from aiekit.cores.llvm.emitter import MOST_LANES_IN_ALL, Emitter, Rule
 from aiekit.cores.llvm.lanes import coordinates, lane, pack, pick, place, positions, splat
 from aiekit.cores.llvm.values import (
     BIT,
@@ -155,6 +155,8 @@ def _reduce(e: Emitter, op: Operation) -> Value:
     steps, named = row_major(shape), setting(op, "reduction_dims")
     folded = list(range(len(shape))) if named is None else sorted(integers(named))
     kept = [at for at in range(len(shape)) if at not in folded]
+    if len(kept) + len(folded) != len(shape):
+        raise UnsupportedError(f"{folded} are not distinct dimensions of {op.operands[0].type}")
     total = initial[0] if initial else None
     for start in positions([shape[at] for at in folded], [steps[at] for at in folded]):
         lanes = positions([shape[at] for at in kept], [steps[at] for at in kept], start)
@@ -172,6 +174,8 @@ def _products(e: Emitter, op: Operation, dimensions: Sequence[Sequence[int]]) ->
         for loop, size in zip(loops, shape_of(type_), strict=True):
             if sizes.setdefault(loop, size) != size:
                 raise UnsupportedError(f"the sizes of its operands differ along d{loop}")
+    if prod(sizes.values()) > MOST_LANES_IN_ALL:
+        raise UnsupportedError(f"it has more than {MOST_LANES_IN_ALL} products: tile it with loops")
     kept, folded = dimensions[2], sorted(sizes.keys() - set(dimensions[2]))
     terms = []
     for operand, loops in zip(op.operands[:2], dimensions):

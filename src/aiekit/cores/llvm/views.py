@@ -81,7 +81,7 @@ def _packed_strides(e: Emitter, sizes: Sequence[Value], innermost: Value) -> lis
 
 
 def _subview(e: Emitter, op: Operation) -> View:
-    view = e[op.operands[0]]
+    view: View = e[op.operands[0]]
     offsets, sizes, steps = _mixed(e, op, "static_offsets", "static_sizes", "static_strides")
     wanted, declared = shape_of(op.results[0].type), integers(setting(op, "static_sizes"))
     kept: list[int] = []
@@ -143,12 +143,6 @@ def _byte_view(e: Emitter, op: Operation) -> View:
     return View(base, room, integer(0), tuple(sizes), tuple(_packed_strides(e, sizes, integer(1))))
 
 
-def _transpose(e: Emitter, op: Operation) -> View:
-    view: View = e[op.operands[0]]
-    order = setting(op, "permutation").data.eval(range(len(view.sizes)), ())
-    return view._replace(sizes=tuple(view.sizes[at] for at in order), strides=tuple(view.strides[at] for at in order))
-
-
 def _dimension(e: Emitter, op: Operation) -> Value:
     view, wanted = e.operands(op)
     if (known := static(wanted)) is not None:
@@ -179,7 +173,6 @@ RULES: dict[str, Rule] = {
     "memref.collapse_shape": _collapse,
     "memref.expand_shape": _expand,
     "memref.view": _byte_view,
-    "memref.transpose": _transpose,
     "memref.cast": _same,
     "memref.memory_space_cast": _same,
     "memref.assume_alignment": _same,

@@ -1,4 +1,4 @@
-"""`affine.max`, which xDSL lacks, and MLIR's custom form of `affine.min` and `affine.if`."""
+"""`affine.max`, which xDSL lacks, and MLIR's custom form of `affine.apply`, `affine.min` and `affine.if`."""
 
 from __future__ import annotations
 
@@ -53,13 +53,13 @@ class MaxOp(AieOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Any:
-        return _parse_extreme(cls, parser)
+        return _parse_mapped(cls, parser)
 
     def print(self, printer: Printer) -> None:
-        _print_extreme(self, printer)
+        _print_mapped(self, printer)
 
 
-def _parse_extreme(op_class: type[Operation], parser: Parser) -> Operation:
+def _parse_mapped(op_class: type[Operation], parser: Parser) -> Operation:
     mapping, operands = _parse_application(parser, AffineMapAttr)
     attributes = parser.parse_optional_attr_dict()
     return op_class.create(
@@ -67,7 +67,7 @@ def _parse_extreme(op_class: type[Operation], parser: Parser) -> Operation:
     )
 
 
-def _print_extreme(op: Operation, printer: Printer) -> None:
+def _print_mapped(op: Operation, printer: Printer) -> None:
     _print_application(printer, op.properties["map"], op.operands)
     printer.print_op_attributes(op.attributes)
 
@@ -99,6 +99,7 @@ def _print_if(op: Operation, printer: Printer) -> None:
 
 
 SYNTAX |= {
-    "affine.min": Syntax(partial(_parse_extreme, affine.MinOp), _print_extreme),
+    "affine.apply": Syntax(partial(_parse_mapped, affine.ApplyOp), _print_mapped),
+    "affine.min": Syntax(partial(_parse_mapped, affine.MinOp), _print_mapped),
     "affine.if": Syntax(_parse_if, _print_if),
 }

@@ -8,7 +8,7 @@ from typing import Self
 from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, i1
 from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import Dialect, SpacedOpaqueSyntaxAttribute
-from xdsl.irdl import irdl_attr_definition, operand_def, prop_def, result_def, traits_def
+from xdsl.irdl import base, irdl_attr_definition, operand_def, prop_def, result_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
@@ -49,8 +49,8 @@ class _BinaryOp(AieOp):
 
 
 class _CastOp(AieOp):
-    input = operand_def(IndexType | IntegerType)
-    output = result_def(IndexType | IntegerType)
+    input = operand_def(base(IndexType) | base(IntegerType))
+    output = result_def(base(IndexType) | base(IntegerType))
     traits = traits_def(Pure())
 
     def check(self, scope: Scope) -> None:
@@ -103,8 +103,8 @@ class SizeOfOp(AieOp):
     traits = traits_def(Pure())
 
 
-def _variants(base: type[AieOp], syntax: str, *names: str) -> list[type[AieOp]]:
-    return [define_op(f"index.{name}", syntax)(type(f"{name.title()}Op", (base,), {})) for name in names]
+def _variants(kind: type[AieOp], syntax: str, *names: str) -> list[type[AieOp]]:
+    return [define_op(f"index.{name}", syntax)(type(f"{name.title()}Op", (kind,), {})) for name in names]
 
 
 DIALECT = Dialect(

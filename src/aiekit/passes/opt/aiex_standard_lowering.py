@@ -2,8 +2,7 @@
 
 from xdsl.dialects.builtin import ModuleOp
 
-from aiekit.dialects.base import walk
-from aiekit.passes.effects import erase
+from aiekit.dialects.base import erase, walk
 
 _NPU_OPS = (
     *("dma_memcpy_nd", "dma_wait", "push_queue", "rtp_write", "write32", "sync", "writebd", "address_patch"),
