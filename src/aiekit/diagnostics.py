@@ -45,6 +45,10 @@ class Source:
         return cls.from_stream(name, BytesIO(text.encode(errors="replace")))
 
     @cached_property
+    def location_aliases(self) -> dict[str, str]:
+        return dict(re.findall(rf"(?m)^(#\w+) = loc\((.{{0,{_LONGEST_LOCATION}}})", self.text))
+
+    @cached_property
     def line_starts(self) -> list[int]:
         return [0, *(match.end() for match in re.finditer("\n", self.text))]
 
@@ -69,17 +73,16 @@ class Location(NamedTuple):
         shown = self.source.text[self.offset - before : self.offset - before + _WIDEST_EXCERPT].partition("\n")[0]
         return "".join(c if c.isprintable() else " " for c in shown) + "\n" + " " * before + "^"
 
-    def origin(self) -> str | None:
-        """The place in a generator's own source, such as an IRON script, that the line's `loc(...)` names."""
+    def origin(self) -> tuple[str, str] | None:
+        """The file and `line:column` in a generator, such as an IRON script, that the line's `loc(...)` names."""
         text = self.source.text
         end = text.find("\n", self.offset)
         line = text[self.offset : end if end >= 0 else None][-_LONGEST_LOCATION:]
         named = line.rpartition(" loc(")[2] if " loc(" in line else ""
         if alias := re.match(r"#\w+", named):
-            start = text.rfind(f"\n{alias[0]} = loc(") + 1
-            named = text[start : start + _LONGEST_LOCATION].partition("\n")[0] if start else ""
+            named = self.source.location_aliases.get(alias[0], "")
         place = re.search(r'"([^"]+)":(\d+:\d+)', named)
-        return f"{place[1]}:{place[2]}" if place and place[1].isprintable() else None
+        return (place[1], place[2]) if place and place[1].isprintable() else None
 
     def __str__(self) -> str:
         return f"{self.source.name}:{self.line}:{self.column}"
@@ -114,7 +117,7 @@ class Diagnostic(NamedTuple):
         if isinstance(self.location, Location):
             lines.append(self.location.excerpt())
             if origin := self.location.origin():
-                lines.append(f"{origin}: note: that line was generated from here")
+                lines.append(f"{':'.join(origin)}: note: that line was generated from here")
         lines += (str(Diagnostic("note", *note)) for note in self.notes)
         return "\n".join(lines)
 

@@ -88,6 +88,7 @@ def test_dense_lists_hold_their_values(values):
         ('module {\nfunc.func private @f() attributes {a = "' + "x" * 80 + "\n}", "func.func", "not closed"),
         ("func.func @f() {\n%a = arith.addi %b, %b : i32\nreturn\n}", "%a", "%b is not defined"),
         ("func.func @f() {\n%a = arith.addi %b, %b : i32\n%b = arith.constant 1 : i32\nreturn\n}", "%a", "before"),
+        ("func.func @f(%n: index) {\nscf.for %i = %n to %i step %n {\n}\nreturn\n}", "scf.for", "before"),
         ("func.func @f() {\ncf.br ^gone\n}", "cf.br", "no block ^gone"),
         ("func.func @f() {\nfunc.call @g() : () -> ()\nreturn\n}", "func.call", "no function @g"),
         ("func.func @f() {\n%a = arith.constant 1 : i32\n}", "%a", "terminator"),

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
@@ -36,6 +36,9 @@ def check_declaration(op: Operation) -> None:
         run_verifier(op, _without_traits(type(op)).verify)
     else:
         run_verifier(op, type(op).verify_)
+    for name, enum in op.SPEC.keywords.items() if isinstance(op, AieOp) else ():
+        if (number := cast(AieOp, op).optional_integer(name)) is not None and number not in list(enum):
+            raise error_at(op, f"'{name}' is {number}, which stands for none of {', '.join(enum.__members__)}")
 
 
 def run_verifier(op: Operation, verifier: Callable[[Any], None]) -> None:

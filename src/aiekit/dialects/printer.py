@@ -127,8 +127,9 @@ class _ModulePrinter(Printer):
         location = location_of(op)
         self.pieces.append(" loc(" if location else " loc(unknown)")
         if location:
-            self.print_string_literal(location.source.name)
-            self.pieces.append(f":{location.line}:{location.column})")
+            name, place = location.origin() or (location.source.name, f"{location.line}:{location.column}")
+            self.print_string_literal(name)
+            self.pieces.append(f":{place})")
 
     def print_region(
         self,

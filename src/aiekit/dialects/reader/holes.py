@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, IntAttr, IntegerAtt
 from xdsl.ir import Attribute, ParametrizedAttribute
 from xdsl.utils.exceptions import VerifyException
 
-# Fits 16 bits, and is no value that an op's parser would supply by itself.
+# Fits 16 bits, and is neither a member of an enum nor a value that an op's parser would supply by itself.
 FIRST_MARKER = 23_456
 
 Hole = Callable[[Sequence[str]], Any]

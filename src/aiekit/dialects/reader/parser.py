@@ -49,8 +49,7 @@ class DesignParser(QuickParser):
         self.source = source
         self.allow_unregistered = allow_unregistered
         self._constants: list[Operation] = []
-        self._statement_start = 0
-        self._first_uses: dict[str, Span] = {}
+        self._early_uses = {}
         self.ssa_values = {}
         self.attribute_aliases = {}
         self.blocks = {}
@@ -60,7 +59,7 @@ class DesignParser(QuickParser):
     def read(self) -> builtin.ModuleOp:
         block = self.read_block()
         for name in self.forward_ssa_references:
-            raise AiekitError(f"%{name} is not defined", self._location(self._first_uses[name].start))
+            raise AiekitError(f"%{name} is not defined", self._location(self._early_uses[name][0]))
         only = block.first_op
         if only is block.last_op and isinstance(only, builtin.ModuleOp):
             only.detach()
@@ -116,26 +115,13 @@ class DesignParser(QuickParser):
         start = self.pos
         outer = self._constants, self._statement_start
         self._constants, self._statement_start = [], start
-        awaited = len(self.forward_ssa_references)
         op = self.parse_optional_operation()
         if op is not None:
             location = self._location(start)
             construct.insert((*self._constants, op), block, location=location)
             check_declaration(op)
-            if awaited:
-                self._refuse_use_before_definition(op, block)
         self._constants, self._statement_start = outer
         return op is not None
-
-    def _refuse_use_before_definition(self, op: Operation, block: Block) -> None:
-        """Only a module's own ops, and blocks that run out of text order, may use a value above its definition."""
-        for result in op.results:
-            for use in result.uses:
-                user = use.operation
-                while (parent := user.parent_op()) is not None:
-                    user = parent
-                if user.parent is block and self._parser_state.dialect_stack[-1] != "builtin":
-                    raise AiekitError("this uses a value before its definition", cast(Any, use.operation.location))
 
     def parse_operation(self) -> Operation:
         start = self._current_token.span
@@ -195,7 +181,7 @@ class DesignParser(QuickParser):
         name = operand.operand_name
         values = self.ssa_values.get(name)
         if values is None:
-            self._first_uses.setdefault(name, operand.span)
+            self._early_uses.setdefault(name, []).append(operand.span.start)
         elif operand.index < len(values) and values[operand.index].type is type:
             return values[operand.index]
         return super().resolve_operand(operand, type)

@@ -16,6 +16,9 @@ _BARE, _PERCENT, _HASH = MLIRTokenKind.BARE_IDENT, MLIRTokenKind.PERCENT_IDENT, 
 
 class QuickParser(Parser):
     _depth = 0
+    # Where the innermost region, block and statement start, and where each value not yet defined is used.
+    _region_start = _block_start = _statement_start = 0
+    _early_uses: dict[str, list[int]]
 
     @property
     def pos(self) -> int:
@@ -104,9 +107,12 @@ class QuickParser(Parser):
             self.raise_error(f"regions are nested more than {MAX_NESTING} deep", brace.span)
         outer = len(self.ssa_values), self.blocks, self.forward_block_references
         self.blocks, self.forward_block_references = {}, defaultdict(list)
+        outer_starts = self._region_start, self._block_start
+        self._region_start = self._block_start = brace.span.start
         self._depth += 1
         region = Region(self._parse_blocks(arguments))
         self._depth -= 1
+        self._region_start, self._block_start = outer_starts
         for label, spans in self.forward_block_references.items():
             self.raise_error(f"this region has no block ^{label}", spans[0])
         count, self.blocks, self.forward_block_references = outer
@@ -127,10 +133,16 @@ class QuickParser(Parser):
         while not self.parse_optional_punctuation("}"):
             if self._parser_state.current_token.kind is not MLIRTokenKind.CARET_IDENT:
                 self.raise_error("expected an operation, a block label or '}'")
+            self._block_start = self.pos
             blocks.append(self._parse_block())
         return blocks
 
     def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: Span) -> None:
+        # Only a module's own ops, and blocks that run out of text order, may use a value above its definition.
+        for use in self._early_uses.pop(name, ()):
+            is_graph = self._parser_state.dialect_stack[-1] == "builtin" and use < self._statement_start
+            if use < self._region_start or (use > self._block_start and not is_graph):
+                self.raise_error(f"%{name} is used here before it is defined", use)
         if name in self.ssa_values or name in self.forward_ssa_references:
             super()._register_ssa_definition(name, values, span)
         self.ssa_values[name] = tuple(values)
