@@ -13,7 +13,7 @@ from aiekit.dialects.aie.dma import ShimDMAAllocationOp
 from aiekit.dialects.aie.routing import FlowOp, PacketFlowOp
 from aiekit.dialects.base import error_at, int_attr, located, note_at, ops_of
 from aiekit.dialects.scope import symbol_name
-from aiekit.hardware.devices import Device
+from aiekit.hardware.devices import LARGEST_PACKET_ID, Device
 from aiekit.hardware.kinds import Bundle, Direction, Port, Tile, TileKind
 
 OVERLAY_DEVICE = "ctrl_pkt_overlay"
@@ -27,8 +27,8 @@ def controller_id(tile: TileOp, hardware: Device, per_column: bool = True) -> in
     """The packet id of a tile's controller: the one that the op states, or else the usual one."""
     stated = tile.attributes.get("controller_id")
     if stated is not None:
-        if not isinstance(stated, PacketInfoAttr):
-            raise error_at(tile, "'controller_id' must be an #aie.packet_info")
+        if not isinstance(stated, PacketInfoAttr) or stated.data.pkt_id > LARGEST_PACKET_ID:
+            raise error_at(tile, f"'controller_id' must be an #aie.packet_info with an id up to {LARGEST_PACKET_ID}")
         return stated.data.pkt_id
     usual = hardware.controller_id(tile.tile, per_column)
     if usual is None:

@@ -6,7 +6,7 @@ Register addresses are in `registers`, and stream switch ports in `switches`.
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from aiekit.hardware.kinds import Architecture, Bundle, Tile, TileKind
+from aiekit.hardware.kinds import Architecture, Tile, TileKind
 
 LARGEST_PACKET_ID = 31
 DEFAULT_STACK_SIZE = 0x400
@@ -21,7 +21,6 @@ _CONTROLLER_IDS = (
     (13, 11, 17, 18, 19, 20),
     (12, 28, 7, 8, 9, 10),
 )
-_CORE_SIDES = (Bundle.South, Bundle.West, Bundle.North, Bundle.East)
 
 
 class TileLimits(NamedTuple):
@@ -145,10 +144,6 @@ class Device:
             return [other if other in self and self.is_core(other) else None for other in seen]
         seen = [Tile(col - 1, row), tile, Tile(col + 1, row)] if self.is_memory(tile) else []
         return [other if other in self else None for other in seen]
-
-    def core_neighbours(self, tile: Tile) -> dict[Bundle, Tile | None]:
-        """A core's memory windows by the side on which it sees them."""
-        return dict(zip(_CORE_SIDES, self.memory_windows(tile), strict=True))
 
     def window_address(self, tile: Tile, window: int) -> int:
         """Where one of the `memory_windows` starts, as a core or a memory tile's DMA addresses it."""

@@ -74,15 +74,6 @@ def missing_port(device: Device, tile: Tile, port: Port, master: bool) -> str | 
     return f"the switch of tile {tile} has no {side} {port}; of that bundle it has {available}"
 
 
-def mux_port_count(device: Device, tile: Tile, bundle: Bundle, master: bool) -> int:
-    """How many ports of a bundle the multiplexer has. Its north side meets the south side of the switch."""
-    if not device.is_shim(tile):
-        return 0
-    if bundle in (North, South):
-        return port_count(device, tile, South, not master)
-    return len(_MUX_CHANNELS[master].get(bundle, ()))
-
-
 def mux_channel(port: Port, master: bool) -> int | None:
     """The south port of a shim switch that serves a DMA, NOC or PLIO port; `master` if the stream leaves the array."""
     channels = _MUX_CHANNELS[master].get(port.bundle, ())

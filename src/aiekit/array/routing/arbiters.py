@@ -68,9 +68,7 @@ def arbitrate(traffic: Traffic, fixed: Switch, ends: Collection[Port], urgent: C
     settings = Switch()
     clusters = _clusters(traffic, urgent)
     if (lacking := len(clusters) - sum(len(msels) == MSELS for msels in free)) > 0:
-        for masters, slave in sorted(_private_hops(traffic, fixed, {*ends, *urgent}).items(), key=lambda hop: hop[1])[
-            :lacking
-        ]:
+        for masters, slave in list(_private_hops(traffic, fixed, {*ends, *urgent}).items())[:lacking]:
             settings.connects[slave] = sorted(masters)
             clusters.remove([masters])
     selects: dict[Masters, Select] = {}

@@ -1,49 +1,16 @@
-"""A device's flows and hand-written switch settings, as plain data."""
+"""A device's flows, as plain data."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
-from aiekit.array.routing.settings import End, Rule, Switch, Switches
+from aiekit.array.routing.settings import End
 from aiekit.array.routing.streams import Flow
 from aiekit.dialects.aie.device import DeviceOp, tile_of
-from aiekit.dialects.aie.routing import (
-    ConnectOp,
-    FlowOp,
-    MasterSetOp,
-    PacketFlowOp,
-    PacketRulesOp,
-    ShimMuxOp,
-    SwitchboxOp,
-)
-from aiekit.dialects.base import error_at, location_of, ops_of
+from aiekit.dialects.aie.routing import FlowOp, PacketFlowOp
+from aiekit.dialects.base import error_at, location_of
 from aiekit.hardware.devices import LARGEST_PACKET_ID
 from aiekit.hardware.packet_ids import matching
 
 MAX_FLOWS = 100_000  # pairs of a source and a destination
-
-
-def _read_switchbox(box: SwitchboxOp, switch: Switch) -> None:
-    for op in box.block.ops:
-        if isinstance(op, ConnectOp):
-            switch.connects.setdefault(op.source_port, []).append(op.dest_port)
-        elif isinstance(op, MasterSetOp):
-            switch.masters[op.dest_port] = op.selects
-        elif isinstance(op, PacketRulesOp):
-            switch.rules[op.source_port] = [Rule(*rule.pattern, rule.select) for rule in op.rules]
-        if isinstance(op, ConnectOp | PacketRulesOp):
-            switch.locations[op.source_port, False] = location_of(op)
-        if isinstance(op, ConnectOp | MasterSetOp):
-            switch.locations[op.dest_port, True] = location_of(op)
-
-
-def read_switches(device: DeviceOp) -> Switches:
-    switches: Switches = defaultdict(Switch)
-    for op in device.block.ops:
-        if isinstance(op, SwitchboxOp):
-            _read_switchbox(op, switches[op.position])
-        elif isinstance(op, ShimMuxOp):
-            switches[op.position].mux |= {c.source_port: c.dest_port for c in ops_of(op.block, ConnectOp)}
-    return switches
 
 
 def _pinned_hops(op: FlowOp | PacketFlowOp) -> tuple[tuple[End, End], ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from aiekit.array.routing.reading import read_switches
+from aiekit.array.routing.fixed import read_switches
 from aiekit.array.routing.settings import Arrival, End, Switches, follow
 from aiekit.dialects.aie.device import DeviceOp, TileIndex
 from aiekit.dialects.aie.routing import FlowOp, PacketFlowOp
@@ -13,7 +13,7 @@ from aiekit.hardware.packet_ids import members
 from aiekit.hardware.switches import OPPOSITE
 
 
-def flow_end(switches: Switches, end: End, master: bool) -> End | None:
+def _flow_end(switches: Switches, end: End, master: bool) -> End | None:
     """A switch port by the name that a flow gives it, or None if it is a link to another switch."""
     tile, (bundle, channel) = end
     if tile.row or bundle is not Bundle.South:
@@ -33,9 +33,9 @@ def _carried(device: DeviceOp, tiles: TileIndex) -> Iterator[tuple[End, End, int
     switches = read_switches(device)
     for tile in [tile for tile in tiles.ops if tile in switches]:
         for port in sorted({*switches[tile].connects, *switches[tile].rules}):
-            source = flow_end(switches, End(tile, port), master=False)
+            source = _flow_end(switches, End(tile, port), master=False)
             for arrival in follow(device.hardware, switches, End(tile, port)) if source else ():
-                if source and (dest := flow_end(switches, arrival.end, master=True)):
+                if source and (dest := _flow_end(switches, arrival.end, master=True)):
                     ids = _telling_ids(switches, arrival) if arrival.packets else [None]
                     yield from ((source, dest, packet_id) for packet_id in ids)
 

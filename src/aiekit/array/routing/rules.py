@@ -79,4 +79,5 @@ def _ordered_cover(groups: tuple[int, ...], slots: int) -> Cover | None:
 @lru_cache(maxsize=1 << 14)
 def cover(groups: tuple[int, ...], slots: int) -> Cover | None:
     """At most `slots` rules that give each id its own group, or None. No id is in two groups."""
-    return _disjoint_cover(groups, slots) or _ordered_cover(groups, slots)
+    ordered = (_ordered_cover(groups, count) for count in range(len(groups), slots + 1))
+    return _disjoint_cover(groups, slots) or next(filter(None, ordered), None)

@@ -59,7 +59,7 @@ class Market:
         self.history: dict[int, int] = {}  # the surcharge on links that were fought over
         self.pressure = 4 * HOP  # the surcharge for each clash
         self.strangers_share = False
-        self.steps = 0
+        self.steps = 0  # a measure of the work so far that is the same on every machine
 
     def lift(self, route: Route) -> None:
         for slave in route.hops:
@@ -142,6 +142,7 @@ class _Search:
         if not ids or (not ids & route.ids and (ids | route.ids).bit_count() <= market.slots(slave)):
             return None
         groups, taken = market.groups(slave), route.hops.get(slave, ())
+        market.steps += len(groups) * ids.bit_count()
 
         def price(master: int) -> int:
             masters = tuple(sorted((*taken, master)))

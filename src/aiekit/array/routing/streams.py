@@ -134,10 +134,11 @@ class Demand:
             self._choose_header(dest, flow)
 
     def _choose_header(self, dest: End, flow: Flow) -> None:
+        """The last flow decides. Designs rely on that when the overlay's token flow joins one of their own."""
         kept_anyway = dest.port.bundle is not (Bundle.South if self.hardware.is_shim(dest.tile) else Bundle.DMA)
         other = self.headers.get(dest, flow)
         keeps, kept = (kept_anyway if one.keep_header is None else one.keep_header for one in (flow, other))
-        if keeps != kept:
+        if keeps != kept and not flow.priority:
             message = f"{flow.dest} will {'keep' if keeps else 'drop'} the header of every packet, as this flow asks"
             warn(message, flow.location, [other.note("asks otherwise")])
         self.headers[dest] = flow

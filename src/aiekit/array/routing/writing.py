@@ -10,10 +10,10 @@ from xdsl.ir import Block, Operation, SSAValue
 from aiekit.array.routing.router import Routes
 from aiekit.array.routing.settings import End, Select, Switch
 from aiekit.dialects.aie.device import DeviceOp, TileOp, tile_of
-from aiekit.dialects.aie.routing import (
+from aiekit.dialects.aie.routing import FlowOp
+from aiekit.dialects.aie.switchbox import (
     AMSelOp,
     ConnectOp,
-    FlowOp,
     Interconnect,
     MasterSetOp,
     PacketRuleOp,

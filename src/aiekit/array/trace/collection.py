@@ -10,10 +10,10 @@ from aiekit.array.trace.unit import Unit
 from aiekit.dialects.aie.memory import type_bytes
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.aie.trace import TraceHostConfigOp, TraceOp, TraceStartConfigOp, TraceTrigger
-from aiekit.dialects.aiex.fields import unsigned_attr
+from aiekit.dialects.aiex.fields import DEFAULT_AXCACHE, unsigned_attr
 from aiekit.dialects.aiex.npu import NpuAddressPatchOp, NpuMaskWrite32Op
 from aiekit.dialects.aiex.words import word_op
-from aiekit.dialects.aiex.writebd import DEFAULT_AXCACHE, NpuWriteBdOp
+from aiekit.dialects.aiex.writebd import NpuWriteBdOp
 from aiekit.dialects.base import error_at, int_attr, located, location_of, ops_of
 from aiekit.hardware.descriptors import Descriptor
 from aiekit.hardware.kinds import Direction

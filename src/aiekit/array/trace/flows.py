@@ -8,7 +8,7 @@ from xdsl.ir import Operation
 from aiekit.array.overlay import assign_controller_id
 from aiekit.array.trace.collection import START_EVENT, STOP_EVENT, Channel, Collector, Source, collect
 from aiekit.array.trace.unit import Unit
-from aiekit.diagnostics import AiekitError, warn
+from aiekit.diagnostics import warn
 from aiekit.dialects.aie.device import CoreOp, DeviceOp, LogicalTileOp, TileIndex, tile_of
 from aiekit.dialects.aie.dma import ShimDMAAllocationOp
 from aiekit.dialects.aie.routing import FlowOp, PacketFlowOp
@@ -23,6 +23,7 @@ from aiekit.dialects.aie.trace import (
     TraceUnit,
 )
 from aiekit.dialects.aie.trace_events import TraceEventAttr
+from aiekit.dialects.aiex.fields import burst_code, check_range
 from aiekit.dialects.base import error_at, int_attr, located, location_of, note_at, ops_of
 from aiekit.dialects.scope import Scope
 from aiekit.hardware.devices import LARGEST_PACKET_ID
@@ -42,11 +43,18 @@ class TraceOptions(NamedTuple):
     lateral_column: int = -1  # which, if not the nearest
 
 
+def _check_options(device: DeviceOp, options: TraceOptions) -> None:
+    shim = device.hardware.kind_limits[TileKind.ShimNOCTile]
+    check_range(device, "shim-channel", options.shim_channel, shim.channels)
+    check_range(device, "default-bd-id", options.descriptor, shim.descriptors)
+    burst_code(device, device.hardware, options.burst_length)
+
+
 def _host_configs(device: DeviceOp) -> dict[RuntimeSequenceOp, TraceHostConfigOp]:
     sequences = ops_of(device.block, RuntimeSequenceOp)
     if not sequences:
         raise error_at(device, "a device with an aie.trace needs a runtime sequence to start it")
-    configs = {}
+    configs: dict[RuntimeSequenceOp, TraceHostConfigOp] = {}
     for sequence in sequences:
         for config in ops_of(sequence.block, TraceHostConfigOp):
             config.check(Scope(device, None))
@@ -156,11 +164,10 @@ def _broadcast(triggers: list[TraceTrigger]) -> TraceTrigger | None:
 def insert_trace_flows(device: DeviceOp, options: TraceOptions) -> None:
     for logical in ops_of(device.block, LogicalTileOp):
         raise error_at(logical, "this tile has no place yet: run --aie-place-tiles first")
-    if options.shim_channel not in _CHANNELS:
-        raise AiekitError(f"shim-channel is 0 or 1, not {options.shim_channel}")
     traces = ops_of(device.block, TraceOp)
     if not traces:
         return
+    _check_options(device, options)
     configs = _host_configs(device)
     sources = _sources(device, traces, options.first_packet_id)
     wanted = next(iter(configs.values())).integer("egress_shim_col")

@@ -1,19 +1,19 @@
-"""Streams: the flows that a design asks for, and the switch settings that carry them."""
+"""The flows that a design asks for: circuits, packets and cascades. `switchbox` has the settings that carry them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from enum import IntEnum
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Self
 
 from xdsl.dialects.builtin import I8, DenseArrayBase, IndexType, IntegerAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.irdl import operand_def, opt_prop_def, prop_def, region_def, result_def, var_operand_def
+from xdsl.irdl import operand_def, opt_prop_def, prop_def, region_def, var_operand_def
 
-from aiekit.dialects.aie.device import SHIM_KINDS, EndOp, TileElement
+from aiekit.dialects.aie.device import EndOp
 from aiekit.dialects.aie.waypoints import VIA_SYNTAX, Vias, Waypoint, waypoints_of
 from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, define_op, error_at, int_attr, ops_of
-from aiekit.hardware.kinds import Bundle, Port, TileKind
+from aiekit.hardware.kinds import Bundle, Port
 
 if TYPE_CHECKING:
     from aiekit.dialects.scope import Scope
@@ -22,10 +22,8 @@ I8Attr = IntegerAttr[I8]
 
 PORT_SYNTAX = "`<` $tile `,` $bundle `:` $channel `>` attr-dict"
 
-_INDEX = (IndexType(),)
 _BUNDLES = tuple(Bundle)
-_BOTH_ENDS = {"source_bundle": Bundle, "dest_bundle": Bundle}
-_IN_SWITCHBOX = ("aie.switchbox",)
+BOTH_ENDS = {"source_bundle": Bundle, "dest_bundle": Bundle}
 
 
 class CascadeDir(IntEnum):
@@ -40,15 +38,15 @@ def port_of(op: AieOp, end: str = "") -> Port:
     return Port(_BUNDLES[op.integer(end + "bundle")], op.integer(end + "channel"))
 
 
-def _port_properties(port: Port, end: str = "") -> dict[str, Attribute]:
+def port_properties(port: Port, end: str = "") -> dict[str, Attribute]:
     return {end + "bundle": int_attr(port.bundle), end + "channel": int_attr(port.channel)}
 
 
-def _flags(**flags: bool | None) -> dict[str, Attribute]:
+def flag_properties(**flags: bool | None) -> dict[str, Attribute]:
     return {name: int_attr(value, 1) for name, value in flags.items() if value is not None}
 
 
-def _closed_region(ops: Iterable[Operation]) -> list[Region]:
+def closed_region(ops: Iterable[Operation]) -> list[Region]:
     return [Region(Block([*ops, EndOp.create()]))]
 
 
@@ -66,12 +64,12 @@ def check_contents(op: Operation, *allowed: type[Operation]) -> None:
             raise error_at(inner, f"{op.name} holds only {', '.join(kind.name for kind in allowed)}")
 
 
-def _optional_flag(op: AieOp, name: str) -> bool | None:
+def optional_flag(op: AieOp, name: str) -> bool | None:
     value = op.optional_integer(name)
     return None if value is None else bool(value)
 
 
-class _Link(AieOp):
+class Link(AieOp):
     """An op that joins a source port to a destination port."""
 
     source_bundle = prop_def(I32Attr)
@@ -104,9 +102,9 @@ class _Pinned(AieOp):
     "aie.flow",
     "`(` $source `,` $source_bundle `:` $source_channel `,` $dest `,` $dest_bundle `:` $dest_channel `)` "
     f"{VIA_SYNTAX} attr-dict",
-    keywords=_BOTH_ENDS,
+    keywords=BOTH_ENDS,
 )
-class FlowOp(_Link, _Pinned):
+class FlowOp(Link, _Pinned):
     source = operand_def(IndexType)
     dest = operand_def(IndexType)
     vias = var_operand_def(IndexType)
@@ -114,7 +112,7 @@ class FlowOp(_Link, _Pinned):
 
     @classmethod
     def make(cls, source: SSAValue, source_port: Port, dest: SSAValue, dest_port: Port) -> Self:
-        properties = _port_properties(source_port, "source_") | _port_properties(dest_port, "dest_")
+        properties = port_properties(source_port, "source_") | port_properties(dest_port, "dest_")
         return cls.create(operands=(source, dest), properties=properties)
 
     @property
@@ -131,7 +129,7 @@ class PortOp(AieOp):
 
     @classmethod
     def make(cls, tile: SSAValue, port: Port) -> Self:
-        return cls.create(operands=(tile,), properties=_port_properties(port))
+        return cls.create(operands=(tile,), properties=port_properties(port))
 
     @property
     def port(self) -> Port:
@@ -172,8 +170,11 @@ class PacketFlowOp(_Pinned):
         priority: bool | None = None,
     ) -> Self:
         ends = [*(PacketSourceOp.make(*end) for end in sources), *(PacketDestOp.make(*end) for end in dests)]
-        properties = {"ID": int_attr(packet_id, 8), **_flags(keep_pkt_header=keep_header, priority_route=priority)}
-        return cls.create(properties=properties, regions=_closed_region(ends))
+        properties = {
+            "ID": int_attr(packet_id, 8),
+            **flag_properties(keep_pkt_header=keep_header, priority_route=priority),
+        }
+        return cls.create(properties=properties, regions=closed_region(ends))
 
     @property
     def packet_id(self) -> int:
@@ -189,7 +190,7 @@ class PacketFlowOp(_Pinned):
 
     @property
     def keep_header(self) -> bool | None:
-        return _optional_flag(self, "keep_pkt_header")
+        return optional_flag(self, "keep_pkt_header")
 
     @property
     def waypoints(self) -> list[Waypoint]:
@@ -203,176 +204,6 @@ class PacketFlowOp(_Pinned):
             raise error_at(self, "no packet can match: the id has a bit that the mask leaves out")
         if self.waypoints and len(self.sources) + len(self.dests) > 2:
             raise error_at(self, "a packet flow with 'via' has one source and one destination")
-
-
-@define_op(
-    "aie.connect",
-    "`<` $source_bundle `:` $source_channel `,` $dest_bundle `:` $dest_channel `>` attr-dict",
-    keywords=_BOTH_ENDS,
-    parents=("aie.switchbox", "aie.shim_mux"),
-)
-class ConnectOp(_Link):
-    @classmethod
-    def make(cls, source: Port, dest: Port) -> Self:
-        return cls.create(properties=_port_properties(source, "source_") | _port_properties(dest, "dest_"))
-
-
-@define_op("aie.amsel", "`<` $arbiterID `>` ` ` `(` $msel `)` attr-dict", parents=_IN_SWITCHBOX)
-class AMSelOp(AieOp):
-    arbiterID = prop_def(I8Attr)
-    msel = prop_def(I8Attr)
-    result = result_def(IndexType)
-
-    @classmethod
-    def make(cls, arbiter: int, msel: int) -> Self:
-        properties = {"arbiterID": int_attr(arbiter, 8), "msel": int_attr(msel, 8)}
-        return cls.create(result_types=_INDEX, properties=properties)
-
-    @property
-    def select(self) -> tuple[int, int]:
-        """The arbiter and the msel."""
-        return self.integer("arbiterID"), self.integer("msel")
-
-
-def select_of(user: Operation, amsel: SSAValue) -> tuple[int, int]:
-    """The arbiter and msel that an operand stands for."""
-    if not isinstance(amsel.owner, AMSelOp):
-        raise error_at(user, f"{user.name} takes the result of an aie.amsel")
-    return amsel.owner.select
-
-
-@define_op(
-    "aie.masterset",
-    "`(` $dest_bundle `:` $dest_channel `,` $amsels `)` attr-dict",
-    keywords={"dest_bundle": Bundle},
-    parents=_IN_SWITCHBOX,
-)
-class MasterSetOp(AieOp):
-    dest_bundle = prop_def(I32Attr)
-    dest_channel = prop_def(I32Attr)
-    keep_pkt_header = opt_prop_def(BoolAttr)
-    amsels = var_operand_def(IndexType)
-    result = result_def(IndexType)
-
-    @classmethod
-    def make(cls, dest: Port, amsels: Sequence[SSAValue], keep_header: bool | None = None) -> Self:
-        properties = _port_properties(dest, "dest_") | _flags(keep_pkt_header=keep_header)
-        return cls.create(operands=amsels, result_types=_INDEX, properties=properties)
-
-    @property
-    def dest_port(self) -> Port:
-        return port_of(self, "dest_")
-
-    @property
-    def selects(self) -> list[tuple[int, int]]:
-        """The (arbiter, msel) pairs that feed the port."""
-        return [select_of(self, amsel) for amsel in self.operands]
-
-    @property
-    def keep_header(self) -> bool | None:
-        return _optional_flag(self, "keep_pkt_header")
-
-
-@define_op("aie.rule", "`(` $mask `,` $value `,` $amsel `)` attr-dict", parents=("aie.packet_rules",))
-class PacketRuleOp(AieOp):
-    mask = prop_def(I8Attr)
-    value = prop_def(I8Attr)
-    amsel = operand_def(IndexType)
-
-    @classmethod
-    def make(cls, mask: int, value: int, amsel: SSAValue) -> Self:
-        return cls.create(operands=(amsel,), properties={"mask": int_attr(mask, 8), "value": int_attr(value, 8)})
-
-    @property
-    def pattern(self) -> tuple[int, int]:
-        """The mask and the value."""
-        return self.integer("mask") & 0xFF, self.integer("value") & 0xFF
-
-    @property
-    def select(self) -> tuple[int, int]:
-        return select_of(self, self.operands[0])
-
-
-@define_op(
-    "aie.packet_rules",
-    "`(` $source_bundle `:` $source_channel `)` $body attr-dict",
-    keywords={"source_bundle": Bundle},
-    implicit_end=True,
-)
-class PacketRulesOp(AieOp):
-    source_bundle = prop_def(I32Attr)
-    source_channel = prop_def(I32Attr)
-    body = region_def()
-
-    @classmethod
-    def make(cls, source: Port, rules: Iterable[PacketRuleOp]) -> Self:
-        return cls.create(properties=_port_properties(source, "source_"), regions=_closed_region(rules))
-
-    @property
-    def source_port(self) -> Port:
-        return port_of(self, "source_")
-
-    @property
-    def rules(self) -> list[PacketRuleOp]:
-        return ops_of(self.body.block, PacketRuleOp)
-
-    def check(self, scope: Scope) -> None:
-        from aiekit.dialects.aie.switch_rules import check_packet_rules
-
-        check_packet_rules(self)
-
-
-class Interconnect(TileElement):
-    """The settings of a tile's switch or multiplexer."""
-
-    connections = region_def()
-    result = result_def(IndexType)
-
-    @classmethod
-    def make(cls, tile: SSAValue, ops: Iterable[Operation] = ()) -> Self:
-        return cls.create(operands=(tile,), result_types=_INDEX, regions=_closed_region(ops))
-
-    @property
-    def block(self) -> Block:
-        return self.connections.block
-
-
-@define_op("aie.switchbox", "`(` $tile `)` $connections attr-dict", implicit_end=True)
-class SwitchboxOp(Interconnect):
-    def check(self, scope: Scope) -> None:
-        from aiekit.dialects.aie.switch_rules import check_switchbox
-
-        check_switchbox(self, scope.hardware)
-
-
-@define_op("aie.shim_mux", "`(` $tile `)` $connections attr-dict", implicit_end=True)
-class ShimMuxOp(Interconnect):
-    KINDS: ClassVar[tuple[TileKind, ...]] = SHIM_KINDS
-
-    def check(self, scope: Scope) -> None:
-        from aiekit.dialects.aie.switch_rules import check_shim_mux
-
-        super().check(scope)
-        check_shim_mux(self)
-
-
-@define_op("aie.wire", "`(` $source `:` $source_bundle `,` $dest `:` $dest_bundle `)` attr-dict", keywords=_BOTH_ENDS)
-class WireOp(AieOp):
-    source = operand_def(IndexType)
-    dest = operand_def(IndexType)
-    source_bundle = prop_def(I32Attr)
-    dest_bundle = prop_def(I32Attr)
-
-    @classmethod
-    def make(cls, source: SSAValue, source_bundle: Bundle, dest: SSAValue, dest_bundle: Bundle) -> Self:
-        properties = {"source_bundle": int_attr(source_bundle), "dest_bundle": int_attr(dest_bundle)}
-        return cls.create(operands=(source, dest), properties=properties)
-
-
-@define_op("aie.plio", "`(` $col `)` attr-dict")
-class PLIOOp(AieOp):
-    col = prop_def(I32Attr)
-    result = result_def(IndexType)
 
 
 @define_op("aie.cascade_flow", "`(` $source_tile `,` $dest_tile `)` attr-dict")
@@ -411,3 +242,9 @@ class ConfigureCascadeOp(AieOp):
         from aiekit.dialects.aie.switch_rules import check_configure_cascade
 
         check_configure_cascade(self, scope.hardware)
+
+
+def __getattr__(name: str) -> object:
+    from aiekit.dialects.aie import switchbox
+
+    return getattr(switchbox, name)

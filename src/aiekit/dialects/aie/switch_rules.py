@@ -6,18 +6,15 @@ from xdsl.ir import Operation, SSAValue
 
 from aiekit.diagnostics import warn
 from aiekit.dialects.aie.device import KIND_NAMES, TileOp, tile_like
-from aiekit.dialects.aie.routing import (
+from aiekit.dialects.aie.routing import CascadeFlowOp, ConfigureCascadeOp, check_channels, check_contents
+from aiekit.dialects.aie.switchbox import (
     AMSelOp,
-    CascadeFlowOp,
-    ConfigureCascadeOp,
     ConnectOp,
     MasterSetOp,
     PacketRuleOp,
     PacketRulesOp,
     ShimMuxOp,
     SwitchboxOp,
-    check_channels,
-    check_contents,
 )
 from aiekit.dialects.base import error_at, location_of, note_at, ops_of
 from aiekit.hardware.devices import LARGEST_PACKET_ID, Device
@@ -61,6 +58,7 @@ def check_switchbox(switchbox: SwitchboxOp, hardware: Device) -> None:
             if len({arbiter for arbiter, _ in op.selects}) > 1:
                 raise error_at(op, "a master port listens to one arbiter only")
         elif isinstance(op, PacketRulesOp):
+            _check_port(op, hardware, tile.tile, op.source_port, master=False)
             _claim(slaves, op.source_port, op, "cannot have packet rules and also a connection or other rules")
         elif isinstance(op, AMSelOp):
             _check_amsel(op, hardware, tile.tile)
