@@ -57,9 +57,17 @@ def run(*command: str) -> None:
     """The `aiekit` program."""
     # The IR is millions of objects that all live to the end: neither collecting nor freeing them gains anything.
     gc.disable()
+    arguments = [*command, *sys.argv[1:]]
+    if arguments[:1] != ["asm"] and COMMANDS.keys() & arguments[:1]:
+        from aiekit.cli.startup import defer_generated_code
+
+        defer_generated_code()
     try:
-        status = main([*command, *sys.argv[1:]])
+        status = main(arguments)
         sys.stdout.flush()
+    except MemoryError:
+        print("aiekit: error: out of memory", file=sys.stderr)
+        status = 1
     except BrokenPipeError:
         status = 1
     except KeyboardInterrupt:

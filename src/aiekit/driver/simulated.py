@@ -1,4 +1,4 @@
-"""A build as the simulator needs it: binaries with tags for the cores' programs, and the names and lines behind them."""
+"""A build as the simulator needs it: binaries that load tags for the cores' programs, and their names and lines."""
 
 from __future__ import annotations
 
