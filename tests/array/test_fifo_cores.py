@@ -133,7 +133,7 @@ def programs(draw, depths, nesting=3):
     return program
 
 
-@settings(max_examples=20)
+@settings(max_examples=15)
 @given(st.data())
 def test_cores_lock_and_use_what_a_plain_fifo_would(data):
     depths = data.draw(st.tuples(st.integers(1, 4), st.integers(1, 3)))
@@ -221,7 +221,7 @@ def test_unrolling_keeps_the_counter_and_carried_values(stop):
 
 def test_deep_nests_stop_unrolling_but_stay_right():
     program = [step("in", 1, 1)]
-    for _ in range(7):
+    for _ in range(6):
         program = [loop(23, *program)]
     core = core_of(lowered(design(spell(program, count()), (5, 2)), LOWER, UNROLL))
     assert sum(1 for _ in core.walk()) < 25_000

@@ -90,6 +90,20 @@ def insert_before(ops: Iterable[Operation], anchor: Operation) -> None:
     insert(ops, anchor.parent, anchor)
 
 
+def insert_blocks(blocks: Iterable[Block], before: Block) -> None:
+    """Put blocks that are in no region before one that is."""
+    region, previous = before.parent, before._prev_block
+    assert region is not None
+    for block in blocks:
+        block.parent, block._prev_block, block._next_block = region, previous, before
+        if previous is None:
+            region._first_block = block
+        else:
+            previous._next_block = block
+        previous = block
+    before._prev_block = previous
+
+
 def empty_block() -> Block:
     block: Block = _new(Block)
     block._args = ()

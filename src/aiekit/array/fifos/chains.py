@@ -84,13 +84,13 @@ def _padding(end: End, hardware: Device) -> tuple[Padding, ...]:
 
 def _parts(end: End, pool: Pool, padded: bool) -> list[tuple[int, tuple[int, int]]]:
     """Each part of an object that the end moves: its number, and its offset and length. Padding counts as length."""
-    whole, link = pool.owner.memref.element_count(), end.link
+    whole, link = pool.owner.length, end.link
     parts = list(enumerate(link.op.parts(whole))) if link and link.pieces else [(0, (0, whole))]
     if link and end in link.pieces:
         parts = [parts[link.pieces.index(end)]]
     if padded and len(parts) == 1:
         part, (offset, length) = parts[0]
-        return [(part, (offset, max(length, end.memref.element_count())))]
+        return [(part, (offset, max(length, end.length)))]
     return parts
 
 
@@ -101,6 +101,6 @@ def _lock_uses(end: End, pool: Pool, index: int, part: int, hardware: Device) ->
     if hardware.is_aie1:
         lock = pool.locks[index].name
         return (lock, LockAction.Acquire, drains), (lock, LockAction.Release, not drains)
-    free, full = (lock.name for lock in pool.locks[2 * part : 2 * part + 2])
+    free, full = pool.locks[2 * part].name, pool.locks[2 * part + 1].name
     taken, given, amount = (full, free, 1) if drains else (free, full, pool.repeats)
     return (taken, LockAction.AcquireGreaterEqual, amount), (given, LockAction.Release, amount)

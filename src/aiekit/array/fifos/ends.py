@@ -65,7 +65,7 @@ def _read_link(op: ObjectFifoLinkOp, fifos: dict[str, Fifo]) -> None:
     inputs = [fifos[name].consumer_on(outputs[0].tile) for name in op.input_names]
     sent = outputs[0].fifo.op
     # Padding is added on the way out, so it needs no room.
-    grows = inputs[0].memref.element_count() < sent.memref.element_count() and sent.padDimensions is None
+    grows = inputs[0].length < outputs[0].length and sent.padDimensions is None
     output_owns = op.is_join or (not op.is_distribute and (sent.initValues is not None or grows))
     link = Link(op, inputs, outputs, outputs[0] if output_owns else inputs[0])
     for end in inputs + outputs:
@@ -82,9 +82,8 @@ def check_parts(fifos: Iterable[Fifo], lenient: bool) -> None:
     """Each part of a join or distribute must lie in its object."""
     for end in (end for fifo in fifos for end in fifo.ends):
         if end.link is not None and end.link.owner is end and end.link.pieces:
-            length = end.memref.element_count()
-            if any(offset < 0 or size < 1 for offset, size in end.link.op.parts(length)):
-                message = f"the offsets must rise, and lie within the {length} elements of {end}"
+            if any(offset < 0 or size < 1 for offset, size in end.link.op.parts(end.length)):
+                message = f"the offsets must rise, and lie within the {end.length} elements of {end}"
                 if not lenient:
                     raise error_at(end.link.op, message)
                 warn(message, location_of(end.link.op))

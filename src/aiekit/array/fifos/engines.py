@@ -14,7 +14,7 @@ from aiekit.dialects.aie.dma_bd import DMABDOp, DMABDPACKETOp
 from aiekit.dialects.aie.dma_rules import check_descriptor
 from aiekit.dialects.aie.memory import UseLockOp
 from aiekit.dialects.base import error_at, int_attr, located
-from aiekit.dialects.construct import empty_block, insert, insert_before
+from aiekit.dialects.construct import empty_block, insert, insert_before, insert_blocks
 from aiekit.hardware.kinds import Tile, TileKind
 
 _ENGINE_CLASSES: dict[TileKind, type[DMAEngine]] = {
@@ -53,7 +53,7 @@ class _Program:
         for block, successor in zip(blocks, [*blocks[1:], *(closing or blocks[:1])], strict=True):
             insert([NextBDOp.make(successor)], block, location=end.fifo.op.location)
         head = _block_of(start, end)
-        self.engine.body.insert_block_before([head, *blocks, *closing], self._exit)
+        insert_blocks([head, *blocks, *closing], self._exit)
         if self._last_start is None:
             self.constant = Constants(self.engine)
         else:

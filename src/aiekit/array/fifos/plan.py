@@ -7,6 +7,7 @@ a pool of its own, which a DMA channel fills or drains.
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from aiekit.dialects.base import note_at
@@ -70,6 +71,8 @@ class End:
         self.memref = memref
         self.layout = layout
         self.port = port
+        self.produces = direction is Direction.MM2S
+        self.is_stream = port.bundle is Bundle.Core
         self.depth = 0
         self.channel = 0
         self.most_acquired = 0
@@ -77,13 +80,10 @@ class End:
         self.link: Link | None = None
         self.pool: Pool | None = None
 
-    @property
-    def produces(self) -> bool:
-        return self.direction is Direction.MM2S
-
-    @property
-    def is_stream(self) -> bool:
-        return self.port.bundle is Bundle.Core
+    @cached_property
+    def length(self) -> int:
+        """The elements of one object."""
+        return self.memref.element_count()
 
     def __str__(self) -> str:
         return f"@{self.fifo.name}"

@@ -12,10 +12,14 @@ from aiekit.hardware.kinds import Tile
 
 # No lock counts further, and no tile has as many descriptors.
 MOST_BUFFERS = 64
+LARGEST_OBJECT = 1 << 34
 
 
 def object_bytes(end: End) -> int:
-    return end.memref.element_count() * type_bytes(end.memref.element_type, end.fifo.op)
+    size = end.length * type_bytes(end.memref.element_type, end.fifo.op)
+    if size > LARGEST_OBJECT:
+        raise error_at(end.fifo.op, f"the objects of {end} have {size} bytes, more than any descriptor can move")
+    return size
 
 
 def plan_pools(fifos: Collection[Fifo], hardware: Device, fresh_name: Callable[[str], str]) -> list[Pool]:
@@ -80,10 +84,6 @@ def _repeats(owner: End) -> int:
 
 def _add_buffers(pool: Pool, hardware: Device, used: Counter[Tile], fresh_name: Callable[[str], str]) -> None:
     owner, size = pool.owner, object_bytes(pool.owner)
-    if owner.depth > MOST_BUFFERS:
-        raise error_at(
-            owner.fifo.op, f"{owner} needs {owner.depth} objects on tile {pool.tile}; the limit is {MOST_BUFFERS}"
-        )
     initial = owner.fifo.op.initValues if owner.produces else None
     room = hardware.limits(pool.tile).memory_bytes - size
     for index in range(owner.depth):
@@ -100,11 +100,13 @@ def _add_buffers(pool: Pool, hardware: Device, used: Counter[Tile], fresh_name: 
 
 def _locks(pool: Pool, hardware: Device) -> list[tuple[str, int]]:
     owner, op = pool.owner, pool.owner.fifo.op
+    objects = len(owner.external) if hardware.is_shim(pool.tile) else owner.depth
+    if objects > MOST_BUFFERS:
+        raise error_at(op, f"{owner} needs {objects} objects on tile {pool.tile}; the limit is {MOST_BUFFERS}")
     filled = owner.produces and op.initValues is not None
     # Constant objects that are sent round after round are never refilled, so a lock would stop the second round.
     if op.integer("disable_synchronization") or (filled and op.integer("iter_count") > 1 and owner.link is None):
         return []
-    objects = len(owner.external) if hardware.is_shim(pool.tile) else owner.depth
     if hardware.is_aie1:
         if pool.repeats > 1:
             raise error_at(op, f"{owner} cannot repeat objects: the locks of {hardware.name} do not count")

@@ -21,20 +21,17 @@ from aiekit.hardware.kinds import Bundle, Port
 def write_pools(device: DeviceOp, pools: list[Pool], tiles: TileIndex) -> dict[str, SSAValue]:
     """The buffers and locks by name. They follow the last tile, latest pool first, as allocation goes by text order."""
     values: dict[str, SSAValue] = {}
-    ops: list[Operation] = []
+    following = next(op for op in reversed(device.block.ops) if type(op) is TileOp).next_op
     for pool in reversed(pools):
         origin, memref = pool.owner.fifo.op, pool.owner.memref
-        for tile in pool.neighbours:
-            tiles.get(tile, origin)
+        places = {tile: tiles.get(tile, origin).results[0] for tile in (pool.tile, *pool.neighbours)}
+        ops: dict[str, Operation] = {}
         for name, tile, initial in pool.buffers:
-            ops.append(located(BufferOp.make(tiles.get(tile).result, memref, name, _tensor(initial, memref)), origin))
-            values[name] = ops[-1].results[0]
+            ops[name] = BufferOp.make(places[tile], memref, name, _tensor(initial, memref))
         for name, value in pool.locks:
-            ops.append(located(LockOp.make(tiles.get(pool.tile).result, None, value, name), origin))
-            values[name] = ops[-1].results[0]
-    if ops:
-        last_tile = next(op for op in reversed(device.block.ops) if isinstance(op, TileOp))
-        insert(ops, device.block, last_tile.next_op)
+            ops[name] = LockOp.make(places[pool.tile], None, value, name)
+        insert(ops.values(), device.block, following, origin.location)
+        values.update((name, op.results[0]) for name, op in ops.items())
     return values
 
 
@@ -63,7 +60,7 @@ def move_after_pools(device: DeviceOp, users: Iterable[Operation], values: dict[
 def write_flows(fifo: Fifo, tiles: TileIndex, hardware: Device) -> None:
     def terminal(end: End) -> tuple[SSAValue, Port]:
         bundle = Bundle.PLIO if plio and hardware.is_shim(end.tile) else end.port.bundle
-        return tiles.get(end.tile).result, Port(bundle, end.channel)
+        return tiles.get(end.tile).results[0], Port(bundle, end.channel)
 
     plio = fifo.op.integer("plio")
     source, *dests = map(terminal, fifo.ends)
