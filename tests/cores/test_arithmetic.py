@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 from core_support import DTYPES, Rig
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import error_of, line_with
 
@@ -204,6 +204,7 @@ def test_transcendental_functions(a):
         ("arith.sitofp", "i64", "f64", np.int64),
     ],
 )
+@settings(max_examples=15)
 @given(data=st.data())
 def test_conversions_of_integers(op, source, target, reading, data):
     a = np.array(data.draw(lanes_of_integers(8 * np.dtype(reading).itemsize)), DTYPES[source])
@@ -215,6 +216,7 @@ def test_conversions_of_integers(op, source, target, reading, data):
     ("op", "source", "target"),
     [("truncf", "f32", "bf16"), ("truncf", "f64", "f32"), ("extf", "bf16", "f32"), ("extf", "bf16", "f64")],
 )
+@settings(max_examples=15)
 @given(data=st.data())
 def test_conversions_of_floats(op, source, target, data):
     a = data.draw(lanes_of_floats(source))

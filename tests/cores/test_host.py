@@ -6,6 +6,7 @@ from core_support import DTYPES, TILE, Rig, cores_of, design
 from support import device_text, error_of, line_with
 
 from aiekit.cores.host import HostCompiler, HostCore, Stop
+from aiekit.cores.host_jit import machine_code
 from aiekit.hardware.kinds import LockAction, Tile
 
 WEST = Tile(0, 3)
@@ -134,6 +135,22 @@ def test_a_skipped_kernel_gives_zeros_and_its_stub_is_python():
     exec(stub, names)
     assert names["scale"].__code__.co_argcount == 6
     assert "arg0: bfloat16 array [2, 3]" in stub
+
+
+def test_block_floats_reach_a_kernel_as_bytes():
+    type_ = 'memref<4x!aiex.bfp<"v8bfp16ebs8">>'
+    before = f"""%b = aie.buffer(%tile) {{address = 1024 : i32, sym_name = "b"}} : {type_}
+    func.func private @look({type_})"""
+    core, seen = Rig(f"func.call @look(%b) : ({type_}) -> ()", before).core, []
+    core.step()
+    core.call_kernel(seen.append)
+    assert (seen[0].shape, seen[0].dtype, seen[0].strides) == ((4, 9), np.uint8, (9, 1))
+
+
+def test_a_missing_library_function_is_an_exception_and_no_crash():
+    text = "declare i32 @nowhere()\ndefine i32 @step(ptr, i64) { %r = call i32 @nowhere()\nret i32 %r }"
+    with pytest.raises(RuntimeError, match="symbols"):
+        machine_code(text, False)
 
 
 def test_cores_that_differ_only_in_places_share_code_but_not_tags():

@@ -132,6 +132,10 @@ def test_one_core_is_kept_and_only_the_owner_initialises_a_buffer():
     assert re.search(r"@core_0_3\(\) {.*arith.constant 7.*memref.store", neighbour, re.S)
 
 
+def test_a_buffer_cannot_take_the_name_of_a_core():
+    assert "defined twice" in error_of(standard, TWO_CORES.replace('"shared"', '"core_0_2"')).message
+
+
 def test_address_spaces_are_dropped_everywhere():
     function = "func.func @f(%m: memref<i32, 2>) -> memref<i32, 2> { return %m : memref<i32, 2> }"
     text = TWO_CORES.replace("%a = ", f"{function}\nmemref.global @g : memref<4xi8, 1>\n%a = ")

@@ -44,7 +44,8 @@ class HostCore:
             self._code = machine_code(program.text, program.is_hot)
         except RuntimeError as error:
             message = f"the core of tile {program.tile} cannot be compiled for this host: {error}"
-            raise AiekitError(message, program.location) from None
+            cause = Note("it may need a library function that this process lacks, as division beyond 64 bits does")
+            raise AiekitError(message, program.location, [cause]) from None
         self._run = self._code.step
         self._state = np.zeros(program.words, np.int64)
         self._address = self._state.ctypes.data

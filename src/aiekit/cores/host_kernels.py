@@ -52,7 +52,8 @@ def dtype_of(type_: Attribute, user: Operation) -> np.dtype[Any]:
     if element == bf16:
         from ml_dtypes import bfloat16
 
-        return np.empty(0, bfloat16).dtype
+        dtype: np.dtype[Any] = np.dtype(bfloat16)
+        return dtype
     size = type_bytes(element, user)
     if size not in (1, 2, 4, 8):
         return np.dtype((np.uint8, size))

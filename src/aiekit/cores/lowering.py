@@ -100,7 +100,7 @@ def lower_to_standard(module: ModuleOp, device: DeviceOp, column: int, row: int)
         module.attributes["dlti.dl_spec"] = device.attributes["dlti.dl_spec"]
     for each in ops_of(block, DeviceOp):
         block.erase_op(each, safe_erase=False)
-    Scope(module).symbols  # noqa: B018 (raises if two things now have one name)
+    Scope(module).refuse_repeated_symbols()
 
 
 def _lower_op(op: Operation, target: CoreTarget, order: dict[Operation | Block, int]) -> None:

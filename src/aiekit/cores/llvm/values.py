@@ -24,6 +24,8 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Operation
 
+from aiekit.dialects.standard.integers import signed
+
 Value: TypeAlias = Any
 Type: TypeAlias = Any
 
@@ -80,8 +82,7 @@ def bfloat_bits(value: float) -> int:
 @lru_cache(maxsize=1 << 14)
 def integer(value: int, type_: Type = I64) -> Value:
     """A constant, wrapped to its type as arithmetic would. A vector type gives it in every lane."""
-    half = 1 << scalar_type(type_).width - 1
-    return ir.Constant(type_, (value + half) % (2 * half) - half)
+    return ir.Constant(type_, signed(value, scalar_type(type_).width))
 
 
 def static(value: Value) -> int | None:
