@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation, SSAValue
-from xdsl.ir.affine import AffineConstantExpr
 
-from aiekit.cores.llvm.values import setting
 from aiekit.cores.llvm.views import storage_bytes
 from aiekit.cores.symbols import buffer_address, callee_of, has_body, referenced
 from aiekit.dialects.aie.memory import BufferOp
-from aiekit.dialects.base import constant_of, error_at
+from aiekit.dialects.base import error_at
 from aiekit.dialects.scope import Scope
+from aiekit.dialects.standard.trips import trip_count
 
 # A nest of counted loops with more iterations than this is interrupted like an endless one.
 LONGEST_UNPAUSED_NEST = 1 << 24
@@ -23,21 +22,6 @@ DEEPEST_CALLS = 32
 _PAUSING_OPS = frozenset(
     {"aie.use_lock", "aie.get_stream", "aie.put_stream", "aie.get_cascade", "aie.put_cascade", "aie.debug", "scf.while"}
 )
-
-
-def trip_count(op: Operation) -> int | None:
-    """The iterations of a counted loop with constant bounds."""
-    bounds: list[int | None] = [None] * 3
-    if op.name == "scf.for" and setting(op, "unsignedCmp") is None:
-        bounds = [constant_of(operand) for operand in op.operands[:3]]
-    elif op.name == "affine.for":
-        ends = (setting(op, name).data.results for name in ("lowerBoundMap", "upperBoundMap"))
-        bounds = [end[0].value if len(end) == 1 and isinstance(end[0], AffineConstantExpr) else None for end in ends]
-        bounds.append(setting(op, "step").value.data)
-    lower, upper, step = bounds
-    if lower is None or upper is None or step is None or step <= 0:
-        return None
-    return max(0, -((lower - upper) // step))
 
 
 class Work(NamedTuple):

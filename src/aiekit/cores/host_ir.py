@@ -18,7 +18,7 @@ from xdsl.dialects.builtin import MemRefType, bf16
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from aiekit.cores import host_state as state
-from aiekit.cores.host_analysis import AliasAnalysis, LoopAnalysis, trip_count
+from aiekit.cores.host_analysis import AliasAnalysis, LoopAnalysis
 from aiekit.cores.host_rules import HOST_RULES
 from aiekit.cores.host_state import Parameter, Site, Stop
 from aiekit.cores.llvm.arithmetic import compare, resize
@@ -47,6 +47,7 @@ from aiekit.cores.llvm.values import (
 from aiekit.dialects.aie.device import CoreOp
 from aiekit.dialects.aie.memory import type_bytes
 from aiekit.dialects.scope import Scope
+from aiekit.dialects.standard.trips import trip_count
 
 # Loops whose bounds are known only at run time, and that never wait, are not interrupted: past this they fault.
 MOST_UNPAUSED_ITERATIONS = 1 << 32
