@@ -7,10 +7,9 @@ import dataclasses
 import re
 import struct
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from aiekit import commands
 from aiekit.commands import Command, ControlPacket
@@ -24,6 +23,9 @@ _LISTED_WORDS = 64  # a longer payload is one hexadecimal string
 _DECLARED_ARGUMENTS = 256
 _SAMPLED_PACKETS = 500
 _FUNCTIONS = ("mul", "incr", "decr")
+_COMPARED = {
+    kind: attrgetter(*(field.name for field in dataclasses.fields(kind) if field.compare)) for kind in get_args(Command)
+}
 
 
 class Part(NamedTuple):
@@ -117,15 +119,10 @@ class _Sequence:
 
     def add(self, command: Command) -> None:
         """Long streams repeat a few commands, so each is put into words once."""
-        key = type(command), _compared_fields(type(command))(command)
+        key = type(command), _COMPARED[type(command)](command)
         if key not in self.texts:
             self.texts[key] = self.text(command)
         self.lines += self.texts[key]
-
-
-@cache
-def _compared_fields(kind: type[Command]) -> Callable[[Command], object]:
-    return attrgetter(*(field.name for field in dataclasses.fields(kind) if field.compare))
 
 
 def _tile(tile: Tile, controller: Controller) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from xdsl.ir import Operation
 
 from aiekit.commands import MaskWrite
-from aiekit.control.npu_ops import with_words
 from aiekit.dialects.aiex.npu import NpuMaskWrite32Op
+from aiekit.dialects.aiex.words import with_words
 from aiekit.dialects.base import int_attr, located
 from aiekit.hardware.devices import Device
 

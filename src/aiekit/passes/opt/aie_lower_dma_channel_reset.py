@@ -2,12 +2,12 @@
 
 from xdsl.ir import Operation
 
-from aiekit.control.npu_ops import with_words
 from aiekit.control.resets import plan_rearm, pulse
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.objectfifo_rearm import ObjectFifoRearmBindingOp
 from aiekit.dialects.aiex.npu import NpuPushQueueOp
 from aiekit.dialects.aiex.resets import DmaChannelResetForOp, DmaChannelResetOp, SetLockOp
+from aiekit.dialects.aiex.words import with_words
 from aiekit.dialects.base import int_attr, located, ops_of, walk
 from aiekit.dialects.scope import Scope
 from aiekit.passes.configuration import replace_op

@@ -1,10 +1,10 @@
 """Turn aiex.set_lock into a write of the lock's register."""
 
-from aiekit.control.npu_ops import with_words
 from aiekit.control.resets import lock_write
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aiex.npu import NpuWrite32Op
 from aiekit.dialects.aiex.resets import SetLockOp
+from aiekit.dialects.aiex.words import with_words
 from aiekit.dialects.base import int_attr, located, walk
 from aiekit.passes.configuration import replace_op
 
