@@ -43,9 +43,9 @@ def test_cores_and_routes_are_written_only_on_request():
     [
         ({"cores_per_column": 1}, "aie.tile(1, 2)"),
         ({"alloc_scheme": "basic-sequential"}, "address = 1088"),
-        ({"packet_switched_fifos": True}, "aie.dma_bd_packet"),
-        ({"control_overlay": True}, "@ctrlpkt_col0_mm2s_chan0"),
-        ({"standalone_overlay": True}, "@ctrl_pkt_overlay"),
+        ({"packet_switched_fifos": True}, "MM2S, 0, <pkt_type"),
+        ({"control_overlay": True, "cores_per_column": 1}, "@ctrlpkt_col0_mm2s_chan0"),
+        ({"standalone_overlay": True, "cores_per_column": 1}, "@ctrl_pkt_overlay"),
     ],
 )
 def test_each_option_reaches_its_stage(option, sign):

@@ -112,6 +112,13 @@ def test_annealing_moves_a_cores_own_fifo_to_a_neighbour_when_memory_is_short():
     assert text.count("aie.objectfifo.allocate") == 1
 
 
+def test_annealing_finds_a_place_where_the_first_choice_is_a_dead_end():
+    text = design("c0 c1 c2(1,2)", extra="aie.cascade_flow(%c0, %c1)", device="npu1_2col")
+    assert "no free core tile" in error_of(places, text).message
+    first, second, _ = places(text, ANNEAL).values()
+    assert second in [(first.col, first.row - 1), (first.col + 1, first.row)]
+
+
 def test_annealing_repeats_with_its_seed_and_shortens_a_chain():
     text = design("c0 c1 c2 c3", "c0>c2 c2>c1 c1>c3")
     found = places(text, ANNEAL)

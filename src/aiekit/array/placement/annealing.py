@@ -12,18 +12,19 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
 
-from aiekit.array.placement.cores import CorePlacer, neighbours, no_place_for, unknown_coordinates
+from aiekit.array.placement.cores import CorePlacer, neighbours, no_place_for
 from aiekit.array.placement.demands import Bond, is_logical_core
 from aiekit.array.placement.floorplan import Floorplan, allows
-from aiekit.diagnostics import Note
+from aiekit.diagnostics import AiekitError, Note
 from aiekit.dialects.aie.device import LogicalTileOp, TileLike, tile_like
 from aiekit.dialects.aie.memory import type_bytes
 from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp
 from aiekit.hardware.kinds import Direction, Tile, TileKind
 
 _MOVES_PER_CORE = 600
-_HOTTEST, _COLDEST = 60.0, 0.2
 _FAULT = 100
+# Starting from the sequential placer's answer, the search stays too cool to break a rule. With none, it must explore.
+_WARM, _HOT, _COLD = 3.0, 60.0, 0.2
 
 
 class Annealer(CorePlacer):
@@ -40,16 +41,22 @@ class Annealer(CorePlacer):
         self.overfull: list[TileLike] = []
 
     def run(self) -> None:
-        self.scatter()
+        start = Floorplan(self.demands)
+        try:
+            CorePlacer(start, list(self.free)).run()
+            heat = _WARM
+        except AiekitError:
+            heat = _HOT
+        self.scatter(start)
         self.measure()
         self.add_terms()
-        self.anneal()
+        self.anneal(heat)
         for tile in self.demands.logical:
             if (place := self.places.get(tile)) is not None:
                 self.plan.put(tile, place)
 
-    def scatter(self) -> None:
-        """Any legal start."""
+    def scatter(self, start: Floorplan) -> None:
+        """Give each core a tile of its own: the one that it has in `start`, as far as that goes."""
         for tile in (*self.demands.cores, *self.demands.streams, *self.demands.bonds, *self.demands.logical):
             if (place := tile.position) is not None:
                 self.places[tile] = place
@@ -57,8 +64,9 @@ class Annealer(CorePlacer):
                     self.occupants[place] = tile
         movable = (tile for tile in self.demands.logical if tile.position is None and is_logical_core(tile))
         sites = [place for place in self.free if place not in self.occupants]
-        for tile in sorted(movable, key=unknown_coordinates):
-            self.choices[tile] = [place for place in sites if allows(tile, place)]
+        for tile in sorted(movable, key=lambda tile: tile not in start.places):
+            allowed = [place for place in sites if allows(tile, place)]
+            self.choices[tile] = sorted(allowed, key=lambda place: place != start.places.get(tile))
             if not self.seat(tile, set()):
                 raise no_place_for(tile, Note("all that it may use are taken"))
 
@@ -133,7 +141,7 @@ class Annealer(CorePlacer):
             if tile is not None:
                 self.places[tile], self.occupants[place] = place, tile
 
-    def anneal(self) -> None:
+    def anneal(self, first_heat: float) -> None:
         movable = list(self.choices)
         moves = _MOVES_PER_CORE * len(movable)
         cost = lowest = 0
@@ -148,7 +156,7 @@ class Annealer(CorePlacer):
             before = sum(term() for term in terms)
             self.exchange(source, target)
             change = sum(term() for term in terms) - before
-            heat = _HOTTEST * (_COLDEST / _HOTTEST) ** (move / moves)
+            heat = first_heat * (_COLD / first_heat) ** (move / moves)
             if change > 0 and self.random.random() > math.exp(-change / heat):
                 self.exchange(source, target)
             elif (cost := cost + change) < lowest:

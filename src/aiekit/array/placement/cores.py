@@ -21,7 +21,7 @@ def neighbours(hardware: Device, place: Tile) -> list[Tile]:
     return [other for other in hardware.memory_windows(place) if other is not None and other != place]
 
 
-def unknown_coordinates(tile: LogicalTileOp) -> int:
+def _unknown_coordinates(tile: LogicalTileOp) -> int:
     return (tile.col is None) + (tile.row is None)
 
 
@@ -62,7 +62,7 @@ class CorePlacer:
 
         def turn(tile: LogicalTileOp) -> tuple[int, int, int]:
             urgency = max(map(self.need, self.all_peers(tile)), default=0)
-            return unknown_coordinates(tile), -max(urgency, needs[tile]), -needs[tile]
+            return _unknown_coordinates(tile), -max(urgency, needs[tile]), -needs[tile]
 
         for tile in sorted(self.demands.logical, key=turn):
             place = tile.position
@@ -77,7 +77,7 @@ class CorePlacer:
     def choose(self, tile: LogicalTileOp, needy: bool) -> Tile:
         taken = self.programmed if tile in self.demands.cores else ()
         places = [place for place in self.free if place not in taken]
-        if unknown_coordinates(tile) < 2:
+        if _unknown_coordinates(tile) < 2:
             places = [place for place in places if allows(tile, place)]
         if needy:
             places.sort(
