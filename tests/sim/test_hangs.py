@@ -61,7 +61,7 @@ aie.objectfifo.release @down(Produce, 1)"""
     error = failure(text)
     first, second = error.result.deadlock.cycle
     assert (first.actor, first.on, second.on) == ("core (0, 2)", ("core (0, 3)",), ("core (0, 2)",))
-    assert first.reason == "waits for lock ping, which is 0, to be at least 1"
+    assert first.reason == "waits for core (0, 3) to release a lock (lock ping is 0, and it needs at least 1)"
     assert second.location.line == line_with(text, "%pong, AcquireGreaterEqual")
 
 

@@ -9,7 +9,7 @@ import aiekit
 
 
 class Pipeline:
-    """A memory tile deals the host's objects out to lanes of cores, each of which adds a number, and joins them again."""
+    """A memory tile deals the host's objects out to lanes of cores that add numbers; another joins the lanes."""
 
     def __init__(self, draw):
         self.draw = draw

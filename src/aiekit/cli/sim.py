@@ -11,6 +11,7 @@ from pathlib import Path
 
 from aiekit.cli.arguments import parser
 from aiekit.cli.compile_flags import add_compile_flags, build_of
+from aiekit.diagnostics import AiekitError
 from aiekit.driver.build import Build
 from aiekit.files import write_outputs
 from aiekit.sim.files import npz, read_inputs, read_kernels
@@ -119,6 +120,9 @@ def main(arguments: list[str]) -> None:
     try:
         result = simulation_of(build_of(flags), flags)
     except SimulationError as error:
-        _report(error.result, flags)
+        try:
+            _report(error.result, flags)
+        except AiekitError as further:
+            error.diagnostics += further.diagnostics
         raise
     _report(result, flags)

@@ -85,5 +85,5 @@ class WaitGraph:
                 Note(f"the cause is a cycle of {counted(len(cycle), 'wait')}:\n  {cycle[0].actor}\n  waits on {circle}")
             )
         elif rest:
-            notes.append(Note(f"the starved end is {rest[-1].actor}, which {rest[-1].reason}"))
+            notes.append(Note(f"the starved end is {rest[-1].actor}: all the rest wait on it, and nothing can move it"))
         return HangError(f"{headline}: {first.actor} {first.reason}", first.location, notes, deadlock)

@@ -70,15 +70,17 @@ class Obstacles:
         named = self._machine.legend.lock(lock.tile, lock.number)
         name = f"lock {named.name or lock.number}" + ("" if lock.tile == actor.tile else f" of tile {lock.tile}")
         helpers = [other for other in self._lock_users(lock, action) if other is not actor]
+        state = f"{name} is {lock.value}"
+        who = _either(helpers) or "something"
         if action is LockAction.Release:
-            reason = f"cannot release {name} by {value}: it is {lock.value}, and would leave its range"
+            reason = f"cannot release by {value}: {state}, and would leave its range"
         elif named.fifo and action is LockAction.AcquireGreaterEqual:
-            wanted = "room in" if "_prod_lock" in named.name else "data from"
-            reason = f"waits for {wanted} @{named.fifo} ({name} is {lock.value}, and it needs {value})"
+            deed = "free" if "_prod_lock" in named.name else "fill"
+            reason = f"waits for {who} to {deed} an object of @{named.fifo} ({state}, and it needs {value})"
         else:
             needs = "exactly" if action is LockAction.Acquire else "at least"
-            reason = f"waits for {name}, which is {lock.value}, to be {needs} {value}"
-        return Obstacle(reason + ("" if helpers else ", and nothing else in the array changes that lock"), helpers)
+            reason = f"waits for {who} to release a lock ({state}, and it needs {needs} {value})"
+        return Obstacle(reason + ("" if helpers else ", but nothing else in the array changes that lock"), helpers)
 
     def _lock_users(self, lock: Lock, action: LockAction) -> list[Actor]:
         """Who may move a lock the way that an action needs."""

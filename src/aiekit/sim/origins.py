@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 
-from aiekit.commands import AddressPatch, BlockWrite, Command, ControlPacket, MaskWrite, Sync, Write
+from aiekit.commands import BlockWrite, Command, ControlPacket, MaskPoll, MaskWrite, Sync, Write
 from aiekit.diagnostics import Where
 
 # Blocks are indexed this far, which covers all of a tile's descriptors.
@@ -27,7 +27,7 @@ def _keys(command: Command) -> Iterable[Hashable]:
         columns = range(command.column, command.column + command.columns)
         rows = range(command.row, command.row + command.rows)
         return [(column, row, command.direction, command.channel) for column in columns for row in rows]
-    return [(type(command), None if isinstance(command, AddressPatch) else getattr(command, "address", None))]
+    return [(type(command).__name__, command.address if isinstance(command, MaskPoll) else None)]
 
 
 def _extend(index: _Index, commands: Iterable[Command]) -> _Index:
