@@ -3,15 +3,31 @@
 from collections.abc import Iterable
 
 from aiekit.array.routing.cuts import MOST_NOTES
-from aiekit.array.routing.grid import CHANNEL_BITS
+from aiekit.array.routing.grid import CHANNEL_BITS, port_of
 from aiekit.array.routing.negotiation import MAX_STEPS, Dispute, Negotiation
 from aiekit.array.routing.search import Route
-from aiekit.diagnostics import AiekitError, Note
+from aiekit.diagnostics import AiekitError, Note, warn
+from aiekit.hardware.kinds import Port
 from aiekit.hardware.switches import ARBITERS, MSELS, RULES_PER_PORT, port_count
 
 
-def flow_notes(routes: Iterable[Route], what: str) -> list[Note]:
+def _flow_notes(routes: Iterable[Route], what: str) -> list[Note]:
     return [route.stream.flow.note(what) for route in routes][:MOST_NOTES]
+
+
+def warn_of_sharing(negotiation: Negotiation, slaves: list[int], shared: frozenset[Port]) -> bool:
+    """Warn if unrelated streams share a link into one switch, or the arbiter of its `shared` masters."""
+    users = negotiation.market.users
+    links = [users[slave] for slave in slaves if slave not in negotiation.sources]
+    what, routes = "a link into", [route for link in links for route in link if not all(map(route.is_kin, link))]
+    if not routes:
+        what = "an arbiter of"
+        routes = [route for slave in slaves for route in users[slave] if shared & set(map(port_of, route.hops[slave]))]
+    if routes:
+        tile = negotiation.grid.end(slaves[0]).tile
+        message = f"unrelated packet flows have to share {what} tile {tile}, so one that stalls holds up the others"
+        warn(message, routes[0].stream.flow.location, _flow_notes(routes, "is one of them"))
+    return bool(routes)
 
 
 def _full_link(negotiation: Negotiation, slave: int) -> tuple[str, list[Note]]:
@@ -23,7 +39,7 @@ def _full_link(negotiation: Negotiation, slave: int) -> tuple[str, list[Note]]:
     notes = []
     for channel in range(channels):
         link = slave >> CHANNEL_BITS << CHANNEL_BITS | channel
-        notes += flow_notes(negotiation.market.users.get(link, ()), f"wants channel {channel}")
+        notes += _flow_notes(negotiation.market.users.get(link, ()), f"wants channel {channel}")
         for (tile, port), master in ((start, True), (end, False)):
             key = port._replace(channel=channel), master
             if tile in demand.fixed and key in demand.fixed[tile].locations:
@@ -41,10 +57,10 @@ def routing_failure(negotiation: Negotiation, disputes: list[Dispute]) -> Aiekit
         reason, notes = _full_link(negotiation, dispute.slaves[0])
     elif dispute.over == "rules":
         reason = f"the {RULES_PER_PORT} packet rules of {end} cannot tell its ids apart; use fewer or closer ids"
-        notes = flow_notes(dispute.routes, "passes that port")
+        notes = _flow_notes(dispute.routes, "passes that port")
     else:
         reason = f"the switch of tile {end.tile} runs out of its {ARBITERS} arbiters with {MSELS} msels each"
-        notes = flow_notes(dispute.routes, "passes that switch")
+        notes = _flow_notes(dispute.routes, "passes that switch")
     if negotiation.market.steps >= MAX_STEPS:
         notes.append(Note(f"the search stopped at its limit of {MAX_STEPS} steps"))
     flow = dispute.routes[-1].stream.flow

@@ -7,10 +7,9 @@ from typing import NamedTuple
 from aiekit.array.routing.cuts import check_cuts
 from aiekit.array.routing.grid import port_of
 from aiekit.array.routing.negotiation import Negotiation
-from aiekit.array.routing.search import Route
 from aiekit.array.routing.settings import End, Switch, Switches, follow
 from aiekit.array.routing.streams import Demand, Flow, Stream
-from aiekit.diagnostics import AiekitError, warn
+from aiekit.diagnostics import AiekitError
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import Bundle, Port
 from aiekit.hardware.packet_ids import EVERY_ID
@@ -55,28 +54,15 @@ def _add_routes(negotiation: Negotiation, switches: Switches) -> None:
 
 
 def _add_packets(negotiation: Negotiation, switches: Switches) -> None:
-    users = negotiation.market.users
     warned = False
     for slaves in negotiation.packet_slaves().values():
-        tile = negotiation.grid.end(slaves[0]).tile
         result = negotiation.arbitrate(slaves)
         assert result is not None
-        switches[tile].absorb(result.settings)
+        switches[negotiation.grid.end(slaves[0]).tile].absorb(result.settings)
         if negotiation.market.strangers_share and not warned:
-            links = [users[slave] for slave in slaves if slave not in negotiation.sources]
-            sharing = [one for link in links for one in link if not all(map(one.is_kin, link))] or [
-                one for slave in slaves for one in users[slave] if result.shared & set(map(port_of, one.hops[slave]))
-            ]
-            warned = _warn_of_sharing(sharing, f"a link or an arbiter at tile {tile}")
+            from aiekit.array.routing.failures import warn_of_sharing
 
-
-def _warn_of_sharing(routes: list[Route], what: str) -> bool:
-    from aiekit.array.routing.failures import flow_notes
-
-    if routes:
-        message = f"unrelated packet flows have to share {what}, so one that stalls holds up the others"
-        warn(message, routes[0].stream.flow.location, flow_notes(routes, "is one of them"))
-    return bool(routes)
+            warned = warn_of_sharing(negotiation, slaves, result.shared)
 
 
 def _add_muxes(demand: Demand, switches: Switches) -> None:
