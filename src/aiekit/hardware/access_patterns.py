@@ -62,8 +62,7 @@ class Loops(NamedTuple):
 _NAMES = ("innermost", "second", "third", "outermost")
 
 
-def shape_fault(loops: Loops, limits: TileLimits) -> str | None:
-    """What is wrong with the loops, among the faults that splitting cannot mend."""
+def _shape_fault(loops: Loops, limits: TileLimits) -> str | None:
     width = f"elements of {loops.element_bits} bits"
     for index, (name, size, stride) in enumerate(zip(_NAMES, loops.sizes, loops.strides)):
         least = 0 if index == LOOPS - 1 else 1
@@ -84,8 +83,7 @@ def shape_fault(loops: Loops, limits: TileLimits) -> str | None:
     return None
 
 
-def size_fault(loops: Loops, limits: TileLimits, *, linear: bool) -> str | None:
-    """The size that one descriptor cannot hold. A `linear` one uses no dimensions, only its length."""
+def _size_fault(loops: Loops, limits: TileLimits, *, linear: bool) -> str | None:
     longest = (1 << limits.wrap_bits) - 1
     inner, middle, _, iterations = loops.sizes
     if not linear and loops.words(inner) > longest:
@@ -98,26 +96,46 @@ def size_fault(loops: Loops, limits: TileLimits, *, linear: bool) -> str | None:
     return None
 
 
+def fault_of(loops: Loops, limits: TileLimits, *, linear: bool) -> str | None:
+    """Why one descriptor cannot run the loops. A `linear` one uses no dimensions, only its length."""
+    return _shape_fault(loops, limits) or _size_fault(loops, limits, linear=linear)
+
+
 @lru_cache(maxsize=1 << 10)
-def split(loops: Loops, limits: TileLimits) -> tuple[Loops, ...] | None:
+def split(loops: Loops, limits: TileLimits, *, linear: bool = False) -> tuple[Loops, ...] | None:
     """Loops that each fit a descriptor and together visit the same elements in the same order, if there are any."""
-    return _Splitter(limits).split(loops)
+    return _Splitter(limits, linear).split(loops)
+
+
+def fit(loops: Loops, limits: TileLimits, *, linear: bool) -> tuple[Loops, ...] | None:
+    """As `split`, but it also overlooks the strides of loops that take one step."""
+    as_written = split(loops, limits, linear=linear)
+    if as_written is not None and len(as_written) == 1 and as_written[0].sizes[-1] == loops.sizes[-1]:
+        return as_written
+    return split(loops.without_idle_strides(), limits, linear=linear)
 
 
 class _Splitter:
-    """Two moves keep the order: making one loop two, if the outermost is free, and cutting up the outermost in use."""
+    """Two moves keep the order: making one loop two, if the outermost is free, and cutting up the outermost in use.
 
-    def __init__(self, limits: TileLimits) -> None:
+    The first also moves the loops outside it outwards, which can take one with no stride to where that is allowed.
+    """
+
+    def __init__(self, limits: TileLimits, linear: bool) -> None:
         self.limits = limits
+        self.linear = linear
         self.trials = 0
 
     def split(self, loops: Loops) -> tuple[Loops, ...] | None:
-        self.trials += 1
-        if self.trials > _MOST_SPLIT_TRIALS or shape_fault(loops, self.limits):
-            return None
-        if not size_fault(loops, self.limits, linear=False):
+        if not fault_of(loops, self.limits, linear=self.linear):
             return (loops,)
-        return next(filter(None, map(self.split, _factorings(loops))), None) or self.cut(loops)
+        self.trials += 1
+        inner, *outer = loops.without_idle_strides().strides
+        mended = loops._replace(strides=(inner, *(stride or ADDRESS_GRANULE_BITS for stride in outer)))
+        if self.trials > _MOST_SPLIT_TRIALS or _shape_fault(mended, self.limits):
+            return None
+        factorings = () if self.linear else _factorings(loops)
+        return next(filter(None, map(self.split, factorings)), None) or self.cut(loops)
 
     def cut(self, loops: Loops) -> tuple[Loops, ...] | None:
         index = max((index for index, size in enumerate(loops.sizes) if size > 1), default=0)

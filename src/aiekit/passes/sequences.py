@@ -71,3 +71,16 @@ def unlowered_task(op: Operation) -> AiekitError:
         flag = "substitute-shim-dma-allocations" if source.regions else "materialize-bd-chains"
         notes.append(note_at(source, f"lower this first, with --aie-{flag}"))
     return error_at(op, f"'{op.name}' needs the result of an aiex.dma_configure_task", *notes)
+
+
+def too_large(op: Operation) -> AiekitError:
+    advice = "run --aie-decompose-large-dma-bd first, or use 'aiekit compile', which can also split a task's runs"
+    return error_at(op, f"these sizes do not fit one descriptor: {advice}")
+
+
+def refuse_runtime_flow(ops: Iterable[Operation]) -> None:
+    """Descriptor ids are given out in program order, so the order has to be known."""
+    for op in ops:
+        if op.name in ("scf.for", "scf.if", "scf.while"):
+            advice = "make its operands constant, and run --aie-unroll-runtime-sequence-loops and --canonicalize first"
+            raise error_at(op, f"descriptor ids cannot be chosen around this '{op.name}': {advice}")

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from xdsl.ir import Block, Operation
 
-from aiekit.control.sequence.limits import MAX_STEPS, too_long
+from aiekit.control.sequence.limits import MAX_STEPS, MAX_WHILE_TRIPS, too_long
 from aiekit.control.sequence.values import affine_results
-from aiekit.dialects.base import error_at
+from aiekit.dialects.base import constant_of, error_at, operands_of
 
 if TYPE_CHECKING:
     from aiekit.control.sequence.interpreter import Run
 
 
 def _meanings(run: Run, op: Operation | None) -> list[Any]:
-    return [] if op is None else [run.values.of(operand) for operand in op.operands]
+    return [] if op is None else [run.values.of(operand) for operand in operands_of(op)]
 
 
 def _enter(run: Run, block: Block | None, arguments: Sequence[Any] = ()) -> list[Any]:
@@ -31,18 +31,33 @@ def _enter(run: Run, block: Block | None, arguments: Sequence[Any] = ()) -> list
 def trips(op: Operation, start: int, stop: int, step: int) -> range:
     if step < 1:
         raise error_at(op, f"a loop's step must be positive, not {step}")
+    # Lengths past a machine word break `len`.
     if (stop - start) // step > MAX_STEPS:
         raise too_long(op)
     return range(start, stop, step)
 
 
+def _least_steps(loop: Operation) -> int:
+    """The steps that each trip of a loop is sure to take."""
+    steps = 1
+    for op in loop.regions[0].blocks[0].ops:
+        steps += 1
+        if op.name == "scf.for":
+            start, stop, step = map(constant_of, op.operands[:3])
+            if start is not None and stop is not None and step is not None:
+                steps += max(0, (stop - start) // max(step, 1)) * _least_steps(op)
+    return steps
+
+
 def _loop(run: Run, op: Operation, counters: range, carried: list[Any]) -> None:
     before = run.steps
+    if len(counters) > 1 and len(counters) * _least_steps(op) > MAX_STEPS:
+        raise too_long(op)
     for done, counter in enumerate(counters, 1):
         carried = _enter(run, op.regions[0].first_block, [counter, *carried])
         spent = run.steps - before
         # Once there is a fair sample, a loop that is far too long is refused without being run to the limit.
-        if spent > MAX_STEPS // 32 and done > 2 and spent // done * len(counters) > 4 * MAX_STEPS:
+        if spent > MAX_STEPS // 32 and done > 2 and spent // done * len(counters) > 2 * MAX_STEPS:
             raise too_long(op)
     run.values.bind(op.results, carried)
 
@@ -63,13 +78,14 @@ def _affine_for(run: Run, op: Any) -> None:
 def _while(run: Run, op: Operation) -> None:
     test, body = (region.blocks[0] for region in op.regions)
     carried = _meanings(run, op)
-    while True:
-        _, *carried = _enter(run, test, carried)
+    for _ in range(MAX_WHILE_TRIPS):
+        carried = _enter(run, test, carried)[1:]
         assert test.last_op is not None
         if not run.values.number(test.last_op.operands[0], op):
-            break
+            run.values.bind(op.results, carried)
+            return
         carried = _enter(run, body, carried)
-    run.values.bind(op.results, carried)
+    raise error_at(op, f"this loop has not ended after {MAX_WHILE_TRIPS:,} trips")
 
 
 def _if(run: Run, op: Operation) -> None:

@@ -9,6 +9,8 @@ from aiekit.dialects.base import error_at
 MAX_STEPS = 5_000_000
 # A block write counts as one more step for each so many bytes.
 BYTES_PER_STEP = 256
+# Trips of an `scf.while`, whose length cannot be told beforehand.
+MAX_WHILE_TRIPS = 100_000
 # Sequences that are running at once.
 MAX_CALL_DEPTH = 32
 # Blocks that are running at once, counting loops, branches and calls.

@@ -15,7 +15,7 @@ from aiekit.dialects.aie.attributes import Dimension, PacketInfo, Padding
 from aiekit.dialects.aie.dma_bd import is_contiguous
 from aiekit.dialects.aiex.fields import DEFAULT_AXCACHE, burst_code, check_packet
 from aiekit.dialects.base import error_at, location_of
-from aiekit.hardware.access_patterns import Loops, shape_fault, size_fault, split
+from aiekit.hardware.access_patterns import Loops, fault_of, fit
 from aiekit.hardware.descriptors import Descriptor
 from aiekit.hardware.devices import ADDRESS_GRANULE_BITS
 from aiekit.hardware.kinds import Direction, TileKind
@@ -115,17 +115,22 @@ def _warn_of_word_steps(loops: Loops, op: Operation) -> None:
         warn(message, location_of(op))
 
 
-def pieces_of(parts: tuple[Loops, ...], options: Options, channel: Channel, op: Operation) -> tuple[Piece, ...]:
-    """The descriptors for loops that each fit one. The first takes the lock, and the last gives it back."""
-    _warn_of_word_steps(parts[0], op)
+def pieces_of(loops: Loops, options: Options, channel: Channel, op: Operation) -> tuple[Piece, ...]:
+    """The descriptors that run the loops. The first takes the lock, and the last gives it back."""
+    linear = _is_linear(loops, channel)
+    parts = fit(loops, channel.limits, linear=linear)
+    # Each run takes the locks anew, so a split must not add runs.
+    if parts is None or (options.locks != NO_LOCKS and any(1 < part.sizes[3] != loops.sizes[3] for part in parts)):
+        raise error_at(op, fault_of(loops.without_idle_strides(), channel.limits, linear=linear) or "")
+    _warn_of_word_steps(loops, op)
     plain, pieces = plain_descriptor(options, channel, op), []
-    for loops in parts:
-        descriptor = _with_loops(plain, loops, linear=_is_linear(loops, channel))
-        if loops is not parts[0]:
+    for part in parts:
+        descriptor = _with_loops(plain, part, linear=_is_linear(part, channel))
+        if part is not parts[0]:
             descriptor = descriptor._replace(lock_acq_enable=0, lock_acq_id=0, lock_acq_value=0)
-        if loops is not parts[-1]:
+        if part is not parts[-1]:
             descriptor = descriptor._replace(lock_rel_id=0, lock_rel_value=0)
-        pieces.append(_piece(loops, descriptor, channel, op))
+        pieces.append(_piece(part, descriptor, channel, op))
     return tuple(pieces)
 
 
@@ -138,8 +143,6 @@ def _task_loops(shape: Shape, channel: Channel, op: Operation) -> Loops:
         length, sizes = whole, ()
     if sizes:
         loops = Loops.written(sizes, strides, bits)
-        linear = _is_linear(loops, channel)
-        loops = loops.without_idle_strides() if linear or not loops.is_contiguous else _keep_dimensions(loops)
         # The repeat count alone does what a fourth dimension with no stride asks for.
         return loops._replace(sizes=(*loops.sizes[:3], 1)) if loops.sizes[3] > 1 and not loops.strides[3] else loops
     if length is None:
@@ -149,20 +152,19 @@ def _task_loops(shape: Shape, channel: Channel, op: Operation) -> Loops:
     return Loops.written([length], [1], bits)
 
 
-def _keep_dimensions(loops: Loops) -> Loops:
-    """Contiguous loops that were written with dimensions keep them, off the shim."""
-    idle = loops.without_idle_strides()
-    return idle._replace(strides=(1, idle.strides[1] or loops.sizes[0], *idle.strides[2:]))
-
-
-def _padded(piece: Piece, shape: Shape, channel: Channel, op: Operation) -> Piece:
+def _padded(loops: Loops, shape: Shape, channel: Channel, op: Operation) -> Piece:
     """The length of a padded descriptor counts the padding."""
-    loops = piece.loops
+    if channel.kind != TileKind.MemTile or channel.direction != Direction.MM2S:
+        raise error_at(op, "only the MM2S channels of a memory tile can pad")
+    if len(shape.padding) > len(shape.sizes):
+        raise error_at(op, f"there is padding for {len(shape.padding)} dimensions, but sizes for {len(shape.sizes)}")
+    if fault := fault_of(loops.without_idle_strides(), channel.limits, linear=False):
+        raise error_at(op, fault)
     pads = [*reversed(shape.padding), *[Padding(0, 0)] * 4]
     if any(pads[3]):
         raise error_at(op, "only the three inner dimensions can be padded")
     padded = prod(size + sum(pad) for size, pad in zip(loops.sizes[:3], pads))
-    descriptor = _with_loops(piece.descriptor, loops, linear=False)
+    descriptor = _with_loops(plain_descriptor(shape.options, channel, op), loops, linear=False)
     if shape.length == loops.run_elements != padded:
         message = f"the length counts padding, so {shape.length} stops short of the {padded} elements with it"
         warn(message, location_of(op))
@@ -176,35 +178,10 @@ def _padded(piece: Piece, shape: Shape, channel: Channel, op: Operation) -> Piec
     return _piece(loops, descriptor._replace(**parts), channel, op)
 
 
-def _check_padding(shape: Shape, channel: Channel, op: Operation) -> None:
-    if channel.kind != TileKind.MemTile or channel.direction != Direction.MM2S:
-        raise error_at(op, "only the MM2S channels of a memory tile can pad")
-    if len(shape.padding) > len(shape.sizes):
-        raise error_at(op, f"there is padding for {len(shape.padding)} dimensions, but sizes for {len(shape.sizes)}")
-
-
 def _check_length(shape: Shape, elements: int, op: Operation) -> None:
     if shape.length not in (None, elements):
         message = f"the length is {shape.length} elements, but the three inner dimensions move {elements}"
         raise error_at(op, message + (": leave out the fourth, which repeats them" if len(shape.sizes) > 3 else ""))
-
-
-def _plan(shape: Shape, channel: Channel, op: Operation) -> tuple[Piece, ...]:
-    if shape.padding:
-        _check_padding(shape, channel, op)
-    loops = _task_loops(shape, channel, op)
-    if fault := shape_fault(loops, channel.limits):
-        raise error_at(op, fault)
-    fault = size_fault(loops, channel.limits, linear=_is_linear(loops, channel) and not shape.padding)
-    if shape.padding:
-        if fault:
-            raise error_at(op, fault)
-        return (_padded(pieces_of((loops,), shape.options, channel, op)[0], shape, channel, op),)
-    _check_length(shape, loops.run_elements, op)
-    parts = split(loops, channel.limits) if fault else (loops,)
-    if fault and (parts is None or (shape.options.locks != NO_LOCKS and any(part.sizes[3] > 1 for part in parts))):
-        raise error_at(op, fault)
-    return pieces_of(parts or (), shape.options, channel, op)
 
 
 class Plan(NamedTuple):
@@ -223,6 +200,11 @@ class Plan(NamedTuple):
 def plan_shape(shape: Shape, channel: Channel, op: Operation) -> Plan:
     plan: Plan | None = channel.by_shape.get(shape)
     if plan is None:
-        pieces, loops = _plan(shape, channel, op), _task_loops(shape, channel, op)
-        plan = channel.by_shape[shape] = Plan(pieces, loops.sizes[3], pieces[0].loops != loops)
+        loops = _task_loops(shape, channel, op)
+        if shape.padding:
+            pieces: tuple[Piece, ...] = (_padded(loops, shape, channel, op),)
+        else:
+            pieces = pieces_of(loops, shape.options, channel, op)
+            _check_length(shape, loops.run_elements, op)
+        plan = channel.by_shape[shape] = Plan(pieces, loops.sizes[3], pieces[0].loops.sizes != loops.sizes)
     return plan

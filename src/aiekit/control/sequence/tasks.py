@@ -82,12 +82,11 @@ def _configure_plain(run: Run, task: Task, body: Region, packet: PacketInfo | No
     if type(op) is not DMABDOp or type(end) is not EndOp or op.next_op is not end or op.attributes:
         return False
     properties: dict[str, Any] = op.properties
-    operands = operands_of(op)
-    if len(operands) > 1 or not properties.keys() <= _PLAIN:
+    if not properties.keys() <= _PLAIN:
         return False
-    (buffer,), channel, get = operands, task.channel, properties.get
+    (buffer, *operands), channel, get = operands_of(op), task.channel, properties.get
     # The reader shares equal attributes, and the module keeps them alive.
-    key = (
+    key: tuple[object, ...] = (
         id(buffer.type),
         id(get("static_len")),
         id(get("static_sizes")),
@@ -95,6 +94,16 @@ def _configure_plain(run: Run, task: Task, body: Region, packet: PacketInfo | No
         id(get("burst_length")),
         packet,
     )
+    given = get("static_offset")
+    elements = 0 if given is None else given.value.data
+    if operands:
+        segments, numbers = (
+            properties["operandSegmentSizes"].data.data,
+            [run.values.number(each, op) for each in operands],
+        )
+        # The second of the 4-byte segment sizes is the offset's.
+        elements = numbers.pop(0) if segments[4] else elements
+        key += (segments, *numbers)
     piece: Piece | None = channel.by_attributes.get(key)
     if piece is None:
         (link,) = links_of(body, task.op, channel, packet, run.values)
@@ -103,11 +112,10 @@ def _configure_plain(run: Run, task: Task, body: Region, packet: PacketInfo | No
         piece = channel.by_attributes[key] = link.plan.pieces[0]
     task.parts, task.moved = None, piece.run_bytes
     task.element_bits = bits = piece.loops.element_bits
-    elements = get("static_offset")
-    offset = 0 if elements is None else byte_offset(elements.value.data, bits, op)
-    number, stream, location = task.pool.take(task), run.stream, location_of(op)
+    offset, pool, stream, location = byte_offset(elements, bits, op), task.pool, run.stream, location_of(op)
+    number = pool.take(task)
     task.ids.append(number)
-    stream.write_descriptor(channel, task.pool, number, written_bits(piece, offset, channel, op), location)
+    stream.write_descriptor(channel, pool, number, written_bits(piece, offset, channel, op), location)
     stream.commands += address_commands(op, run.values.view(buffer, op), offset, channel, number, location)
     return True
 

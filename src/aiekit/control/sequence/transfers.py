@@ -59,6 +59,15 @@ _NOT_SHAPE = frozenset(
 )
 
 
+def _pieces(loops: Loops, options: Options, channel: Channel, op: AieOp) -> tuple[Piece, ...]:
+    *inner, runs = loops.sizes
+    if runs > 1 and not loops.strides[-1] and loops.is_contiguous:
+        # Pushes alone repeat a linear run, however often.
+        (piece,) = pieces_of(loops._replace(sizes=(*inner, 1)), options, channel, op)
+        return (piece._replace(runs=runs),)
+    return pieces_of(loops, options, channel, op)
+
+
 def read_transfer(op: NpuDmaMemcpyNdOp, channel: Channel, values: Values) -> Transfer:
     offsets, sizes, strides = op.lists(lambda value: values.number(value, op))
     (buffer, *_), properties = operands_of(op), op.properties
@@ -66,8 +75,7 @@ def read_transfer(op: NpuDmaMemcpyNdOp, channel: Channel, values: Values) -> Tra
     pieces: tuple[Piece, ...] | None = None if op.attributes else channel.by_shape.get(key)
     if pieces is None:
         options = transfer_options(op, channel)
-        loops = Loops.written(sizes, strides, op.element_bits).without_idle_strides()
-        pieces = channel.by_shape[key] = pieces_of(op.pieces(loops, channel.limits), options, channel, op)
+        pieces = channel.by_shape[key] = _pieces(Loops.written(sizes, strides, op.element_bits), options, channel, op)
     offset = byte_offset(sum(map(int.__mul__, offsets, strides)), pieces[0].loops.element_bits, op)
     return Transfer(values.view(buffer, op), offset, pieces)
 
@@ -123,7 +131,7 @@ def _transfer(run: Run, op: NpuDmaMemcpyNdOp) -> None:
     pool, own = stream.pools.of(channel), op.integer("id")
     check_named_id(op, channel, own)
     ids = [own] if len(pieces) == 1 else run.site.scope.memo(_spare_ids).ids(op, channel, len(pieces), pool.held)
-    run.charge(3 * len(ids), op)
+    run.charge(3 * len(ids) + 2 * (pieces[0].runs // MOST_RUNS), op)
     holder = pool.writers[own]
     if holder is not None and holder.held and holder.epoch == stream.epoch and pool.pushes[own] is None:
         message = f"this replaces descriptor {own} of tile {channel.tile}, which a task holds and has not yet run"

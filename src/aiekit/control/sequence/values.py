@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, UnrankedMemRefType
 from xdsl.ir import Block, Operation, SSAValue
 
 from aiekit.diagnostics import AiekitError
-from aiekit.dialects.aie.dma_bd import _unpack as unpack_numbers
+from aiekit.dialects.aie.dma_bd import unpack_numbers
 from aiekit.dialects.aie.memory import BufferOp, type_bits
-from aiekit.dialects.base import error_at, note_at
+from aiekit.dialects.base import error_at, note_at, operands_of
 from aiekit.dialects.standard.integers import INTEGER_OPS, fold
 
 
@@ -47,39 +47,45 @@ class Values:
     def __init__(self) -> None:
         self.known: dict[int, Any] = {}
 
-    def bind(self, values: Sequence[SSAValue], meanings: Sequence[Any]) -> None:
+    def bind(self, values: Iterable[SSAValue], meanings: Sequence[Any]) -> None:
         self.known.update(zip(map(id, values), meanings))
 
     def of(self, value: SSAValue) -> Any:
         known = self.known
-        pending = [value]
-        while id(value) not in known:
-            owner = pending[-1].owner
+        if id(value) not in known:
+            self._work_out(value)
+        return known[id(value)]
+
+    def _work_out(self, value: SSAValue) -> None:
+        """Without recursion, as an unrolled loop can make a long chain of sums."""
+        pending = {value: None}
+        while pending:
+            owner = next(reversed(pending)).owner
             if isinstance(owner, Block):
                 self.bind(owner.args, _arguments(owner))
-                pending.pop()
-            elif owner.name in RULES and (missing := [each for each in owner.operands if id(each) not in known]):
-                if len(pending) > _LONGEST_DERIVATION:
+            elif owner.name in RULES and (missing := [each for each in owner.operands if id(each) not in self.known]):
+                if missing[0] in pending:
                     raise error_at(owner, "this value depends on itself")
-                pending.append(missing[0])
+                pending[missing[0]] = None
+                continue
             else:
                 self.derive(owner)
-                pending.pop()
-        return known[id(value)]
+            pending.popitem()
 
     def derive(self, op: Operation) -> None:
         """Work out the results of an op that has no effect, from what its operands are now."""
         rule = RULES.get(op.name)
         meaning: Any
-        if op.name in _ITSELF:
-            meaning = op
+        if rule is not None:
+            operands = [*map(self.of, operands_of(op))]
+            kinds = [*map(type, operands)]
+            meaning = operands[kinds.index(Unknown)] if Unknown in kinds else rule(op, operands)
         elif isinstance(op, BufferOp):
             meaning = View(op)
-        elif rule is None:
-            meaning = Unknown(f"it comes from '{op.name}', which cannot be evaluated while compiling", op)
+        elif op.name in _ITSELF:
+            meaning = op
         else:
-            operands = [self.of(operand) for operand in op.operands]
-            meaning = next((each for each in operands if type(each) is Unknown), None) or rule(op, operands)
+            meaning = Unknown(f"it comes from '{op.name}', which cannot be evaluated while compiling", op)
         for result in op.results:
             self.known[id(result)] = meaning
 
@@ -100,7 +106,6 @@ class Values:
         return view
 
 
-_LONGEST_DERIVATION = 1_000_000
 _ITSELF = ("aie.tile", "aie.logical_tile", "aie.lock")
 
 
@@ -128,7 +133,7 @@ def _arguments(block: Block) -> list[View | Unknown]:
 def _integer(op: Operation, operands: list[Any]) -> Any:
     if op.name == "arith.select" and type(operands[0]) is int:
         return operands[1 if operands[0] else 2]
-    number = fold(op, operands) if all(type(operand) is int for operand in operands) else None
+    number = fold(op, operands) if {*map(type, operands)} <= {int} else None
     return Unknown(f"'{op.name}' has no integer result for its operands", op) if number is None else number
 
 

@@ -22,7 +22,7 @@ from xdsl.irdl import AttrSizedOperandSegments, operand_def, opt_prop_def, prop_
 from aiekit.dialects.aie.attributes import PacketInfo, PacketInfoAttr, format_record, parse_record
 from aiekit.dialects.aie.device import print_attr_dict, tile_like
 from aiekit.dialects.aie.dma import ShimDMAAllocationOp
-from aiekit.dialects.aie.dma_bd import _unpack as unpack_numbers
+from aiekit.dialects.aie.dma_bd import unpack_numbers
 from aiekit.dialects.aie.memory import type_bits
 from aiekit.dialects.aiex.fields import (
     ANY_INTEGER,
@@ -35,7 +35,7 @@ from aiekit.dialects.aiex.fields import (
     refuse_unsupported,
 )
 from aiekit.dialects.base import AieOp, BoolAttr, I64Attr, constant_of, define_op, error_at, int_attr, operands_of
-from aiekit.hardware.access_patterns import LOOPS, Loops, shape_fault, size_fault, split
+from aiekit.hardware.access_patterns import LOOPS, Loops, fault_of, split
 from aiekit.hardware.devices import ADDRESS_GRANULE_BITS, Device, TileLimits
 
 if TYPE_CHECKING:
@@ -202,9 +202,7 @@ class NpuDmaMemcpyNdOp(AieOp):
 
     def pieces(self, loops: Loops, limits: TileLimits) -> tuple[Loops, ...]:
         """The loops of each descriptor that the transfer takes."""
-        if fault := shape_fault(loops, limits):
-            raise error_at(self, fault)
-        fault = size_fault(loops, limits, linear=loops.is_contiguous)
+        fault = fault_of(loops, limits, linear=loops.is_contiguous)
         if fault is None:
             return (loops,)
         pieces = None if loops.is_contiguous else split(loops, limits)
@@ -238,7 +236,7 @@ def check_known_loops(
         ],
         element_bits,
     )
-    if fault := shape_fault(loops, limits) or size_fault(loops, limits, linear=loops.is_contiguous):
+    if fault := fault_of(loops, limits, linear=loops.is_contiguous):
         raise error_at(op, fault)
 
 

@@ -83,7 +83,8 @@ INTEGER_OPS = frozenset((*_RULES, *CONSTANTS, "arith.cmpi", "index.cmp"))
 
 def fold(op: Operation, operands: Sequence[int]) -> int | None:
     """The one result of an op, unless it is no scalar integer op or the result is undefined (as 1 / 0 is)."""
-    name, width = op.name, width_of(op.results[0].type)
+    (result, *_), name = op.results, op.name
+    width = width_of(result.type)
     properties: dict[str, Any] = op.properties
     if width is None or name not in INTEGER_OPS:
         return None

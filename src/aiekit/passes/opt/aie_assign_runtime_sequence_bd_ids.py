@@ -8,8 +8,8 @@ from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma_bd import DMABDOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.aiex.tasks import DMAAwaitTaskOp, DMAConfigureTaskOp, DMAFreeTaskOp, DMAStartTaskOp
-from aiekit.dialects.base import AieOp, error_at, int_attr, ops_of, walk
-from aiekit.passes.sequences import replace, sequence_ops, unlowered_task
+from aiekit.dialects.base import AieOp, int_attr, ops_of, walk
+from aiekit.passes.sequences import refuse_runtime_flow, replace, sequence_ops, unlowered_task
 
 
 def run(device: DeviceOp) -> None:
@@ -19,10 +19,7 @@ def run(device: DeviceOp) -> None:
         # Such a sequence draws its ids while it runs.
         if any(op.name == "aiex.dma_bd_pool_pop" for op in ops):
             continue
-        for op in ops:
-            if op.name in ("scf.for", "scf.if", "scf.while"):
-                advice = "run --aie-unroll-runtime-sequence-loops and --canonicalize first"
-                raise error_at(op, f"ids need straight-line code: make this op's operands constant, and {advice}")
+        refuse_runtime_flow(ops)
         _assign([op for op in ops if isinstance(op, AieOp)], site)
 
 

@@ -18,7 +18,7 @@ from aiekit.dialects.aiex.writebd import NpuWriteBdOp
 from aiekit.dialects.base import error_at, int_attr, located, location_of, note_at
 from aiekit.hardware.descriptors import decode_descriptor
 from aiekit.hardware.kinds import TileKind
-from aiekit.passes.sequences import replace, sequence_ops, unlowered_task
+from aiekit.passes.sequences import replace, sequence_ops, too_large, unlowered_task
 
 
 def run(device: DeviceOp) -> None:
@@ -83,7 +83,7 @@ class _Lowering:
         op = parts.descriptor
         link = link_of(parts, None, channel, task.packet_info, self.values)
         if link.plan.was_split:
-            raise error_at(op, "these sizes do not fit one descriptor: run --aie-decompose-large-dma-bd first")
+            raise too_large(op)
         (piece,) = link.plan.pieces
         words = written_bits(piece, link.offset, channel, op).to_bytes(channel.descriptor_bytes, "little")
         others = {"burst_length": op.integer("burst_length")}
@@ -95,7 +95,6 @@ class _Lowering:
             raise error_at(op, "aiex.npu.writebd cannot end a padded third dimension: use 'aiekit compile'")
         descriptor = decode_descriptor(channel.kind, words)._replace(**successor)
         write = NpuWriteBdOp.make(channel.tile, channel.kind, number, descriptor, **others)
-        located(write, op).check(self.site.scope)
         return [write, *ops_for(address_commands(op, link.view, link.offset, channel, number, location_of(op)))]
 
     def _runtime_descriptor(

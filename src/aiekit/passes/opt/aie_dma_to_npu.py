@@ -18,9 +18,9 @@ from aiekit.dialects.aiex import npu
 from aiekit.dialects.aiex.fields import unsigned_attr
 from aiekit.dialects.aiex.transfers import NpuDmaMemcpyNdOp
 from aiekit.dialects.aiex.words import with_words
-from aiekit.dialects.base import AieOp, error_at, int_attr, location_of
+from aiekit.dialects.base import AieOp, int_attr, location_of
 from aiekit.hardware.access_patterns import MOST_RUNS
-from aiekit.passes.sequences import replace, sequence_ops
+from aiekit.passes.sequences import replace, sequence_ops, too_large
 
 
 def run(device: DeviceOp) -> None:
@@ -97,7 +97,7 @@ class _Lowering:
         else:
             view, offset, (piece, *others) = transfers.read_transfer(op, channel, self.values)
             if others:
-                raise error_at(op, "these sizes do not fit one descriptor: run --aie-decompose-large-dma-bd first")
+                raise too_large(op)
             ops = written(piece.bits) + ops_for(address_commands(op, view, offset, channel, number, location))
             repeats = piece.runs - 1
         return ops + self._pushing(op, channel, number, repeats, transfers.issues_token(op, channel))
