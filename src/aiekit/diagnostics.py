@@ -4,7 +4,7 @@ import re
 import sys
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cached_property
 from io import BytesIO, TextIOWrapper
@@ -156,11 +156,29 @@ def remark(message: str, location: Where = None, notes: Sequence[Note] = ()) -> 
 
 
 @contextmanager
+def _handled_by(handler: Callable[[Diagnostic], None]) -> Iterator[None]:
+    token = _handler.set(handler)
+    try:
+        yield
+    finally:
+        _handler.reset(token)
+
+
+@contextmanager
 def collect_warnings() -> Iterator[list[Diagnostic]]:
     """Gather warnings and remarks in a list instead of printing them."""
     collected: list[Diagnostic] = []
-    token = _handler.set(collected.append)
-    try:
+    with _handled_by(collected.append):
         yield collected
-    finally:
-        _handler.reset(token)
+
+
+def each_warning_once() -> AbstractContextManager[None]:
+    """Print no warning twice, though a module is verified before and after its passes."""
+    seen: set[tuple[str, Where]] = set()
+
+    def print_new(diagnostic: Diagnostic) -> None:
+        if (diagnostic.message, diagnostic.location) not in seen:
+            seen.add((diagnostic.message, diagnostic.location))
+            _print(diagnostic)
+
+    return _handled_by(print_new)

@@ -5,7 +5,7 @@ import os
 import sys
 from importlib import import_module
 
-from aiekit.diagnostics import AiekitError
+from aiekit.diagnostics import AiekitError, each_warning_once
 
 COMMANDS = {
     "compile": "compile a design to instruction streams, configurations, CERT and packages",
@@ -33,7 +33,8 @@ def main(arguments: list[str]) -> int:
     command = arguments[0] if arguments else ""
     try:
         if command in COMMANDS:
-            import_module(f"aiekit.cli.{command}").main(arguments[1:])
+            with each_warning_once():
+                import_module(f"aiekit.cli.{command}").main(arguments[1:])
         elif command in ("-h", "--help", "help"):
             print(_USAGE)
         elif command == "--version":

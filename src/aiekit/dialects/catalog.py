@@ -11,21 +11,19 @@ from xdsl.ir import Attribute, Dialect, Operation, TypeAttribute
 
 STANDARD_DIALECTS = ("builtin", "arith", "memref", "scf", "cf", "func", "index", "vector", "math", "affine", "ub")
 
-# The modules to try first for a name that starts so. After them, the rest of the dialect's package is searched.
-_LIKELY_MODULES = {
-    "aie.objectfifo": ("aie.objectfifo", "aie.objectfifo_types", "aie.objectfifo_access", "aie.objectfifo_links"),
-    "aie.trace": ("aie.trace",),
-    "aie.runtime_sequence": ("aie.sequence",),
-    "aie.": ("aie.device", "aie.memory", "aie.dma", "aie.routing", "aie.streams"),
-    "aiex.cert": ("aiex.cert",),
-    "aiex.runtime_sequence": ("aie.sequence",),
-    "aiex.npu.dma_": ("aiex.transfers",),
-    "aiex.npu.writebd": ("aiex.writebd",),
-    "aiex.npu.load_pdi": ("aiex.loading",),
-    "aiex.configure": ("aiex.loading",),
-    "aiex.run": ("aiex.loading",),
-    "aiex.npu": ("aiex.npu",),
-    "aiex.": ("aiex.tasks",),
+# The usual home of the names that start so, longest start first. Other names are searched for module by module.
+_HOMES = {
+    "aie.objectfifo_rearm": ("objectfifo_rearm",),
+    "aie.objectfifo.": ("objectfifo_access", "objectfifo_links"),
+    "aie.objectfifo": ("objectfifo", "objectfifo_types"),
+    "aie.trace": ("trace", "trace_events"),
+    "aie.runtime_sequence": ("sequence",),
+    "aie.": ("device", "memory", "attributes", "dma_bd", "dma", "routing", "switchbox", "streams"),
+    "aiex.cert": ("cert",),
+    "aiex.npu.dma_": ("transfers",),
+    "aiex.npu.": ("npu", "writebd", "loading"),
+    "aiex.dma_": ("tasks",),
+    "aiex.": ("loading", "resets"),
 }
 
 _ops: dict[str, type[Operation]] = {}
@@ -40,12 +38,11 @@ def _modules_of(package: str) -> tuple[str, ...]:
 
 def _candidates(name: str) -> Iterator[str]:
     dialect = name.partition(".")[0]
-    if dialect in ("aie", "aiex"):
-        for prefix, modules in _LIKELY_MODULES.items():
-            if name.startswith(prefix):
-                yield from (
-                    f"aiekit.dialects.{module}" for module in modules if module in _modules_of(module.partition(".")[0])
-                )
+    if name == "aiex.runtime_sequence":
+        yield "aiekit.dialects.aie.sequence"
+    elif dialect in ("aie", "aiex"):
+        usual = next((modules for start, modules in _HOMES.items() if name.startswith(start)), ())
+        yield from (f"aiekit.dialects.{dialect}.{module}" for module in usual)
         yield from (f"aiekit.dialects.{module}" for module in _modules_of(dialect))
     elif dialect in STANDARD_DIALECTS:
         # Ours comes first, so that its definitions win; xDSL has no index dialect.
