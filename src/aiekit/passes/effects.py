@@ -9,15 +9,19 @@ from aiekit.dialects.base import erase, walk
 
 
 @cache
-def is_pure(kind: type[Operation]) -> bool:
+def _has_no_effect(kind: type[Operation]) -> bool:
     return kind.has_trait(NoMemoryEffect, value_if_unregistered=False) and not kind.has_trait(IsTerminator)
 
 
 @cache
 def _only_reads(kind: type[Operation]) -> bool:
-    return is_pure(kind) or (
+    return _has_no_effect(kind) or (
         kind.has_trait(MemoryReadEffect, value_if_unregistered=False) and not kind.has_trait(MemoryWriteEffect)
     )
+
+
+def is_pure(op: Operation) -> bool:
+    return _has_no_effect(type(op))
 
 
 def _is_removable(op: Operation) -> bool:

@@ -1,7 +1,7 @@
 """The arith ops that xDSL lacks, and its conversions, comparisons and select widened to vectors as in MLIR."""
 
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import AnyFloat, IndexType, IntegerType, VectorType, i1
@@ -131,4 +131,4 @@ SYNTAX |= {name: Syntax(partial(_parse_comparison, name)) for name in _COMPARISO
 SYNTAX["arith.select"] = Syntax(_parse_select, _print_select)
 OWN_DECLARATIONS |= dict.fromkeys(_COMPARISONS, _check_comparison) | {"arith.select": _check_select}
 OWN_DECLARATIONS |= dict.fromkeys(_CONVERSIONS, _check_conversion)
-SYNTAX |= {op.name: conversion(op) for op in arith.Arith.operations if op.name in _CONVERSIONS}
+SYNTAX |= {op.name: conversion(cast(Any, op)) for op in arith.Arith.operations if op.name in _CONVERSIONS}

@@ -31,7 +31,7 @@ def _merge_in(block: Block, visible: dict[Hashable, Operation]) -> None:
     for op in block.ops:
         if op.regions:
             _merge_below(op, {} if op.has_trait(IsolatedFromAbove) else visible)
-        elif is_pure(type(op)):
+        elif is_pure(op):
             key = (
                 op.name,
                 *op.operands,

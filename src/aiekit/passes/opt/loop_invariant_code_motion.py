@@ -13,6 +13,6 @@ def run(root: Operation) -> None:
         assert loop.parent
         for op in body.ops:
             varies = any(body in (value.owner, value.owner.parent) for value in op.operands)
-            if is_pure(type(op)) and is_speculatable(op) and not varies:
+            if is_pure(op) and is_speculatable(op) and not varies:
                 op.detach()
                 loop.parent.insert_op_before(op, loop)
