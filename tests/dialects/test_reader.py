@@ -48,7 +48,11 @@ def sequence(lines):
 
 @given(
     st.lists(st.sampled_from(STATEMENTS), min_size=1, max_size=2),
-    st.lists(st.tuples(st.sampled_from([0, 1, 7, 64, 200, 2**31, 2**32]), st.integers(0, 3)), min_size=4, max_size=9),
+    st.lists(
+        st.tuples(st.sampled_from([0, 1, 7, 64, 200, -3, -(2**31), 2**31, 2**32]), st.integers(0, 3)),
+        min_size=4,
+        max_size=9,
+    ),
 )
 def test_stamping_gives_the_plain_parsers_ops_locations_and_errors(shapes, values):
     source = Source(

@@ -3,9 +3,19 @@
 import re
 from collections.abc import Callable, Sequence
 from operator import itemgetter
+from struct import Struct
 from typing import Any
 
-from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, IntAttr, IntegerAttr, IntegerType, StringAttr
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    BytesAttr,
+    DenseArrayBase,
+    IntAttr,
+    IntegerAttr,
+    IntegerType,
+    Signedness,
+    StringAttr,
+)
 from xdsl.ir import Attribute, ParametrizedAttribute
 from xdsl.utils.exceptions import VerifyException
 
@@ -20,7 +30,7 @@ _HEX = re.compile(r"0x[0-9a-fA-F]+")
 
 
 def _integer(word: str) -> int:
-    if word.isdigit():
+    if word.isdigit() or (word[0] == "-" and word[1:].isdigit()):
         return int(word)
     if _HEX.fullmatch(word):
         return int(word, 16)
@@ -87,13 +97,13 @@ class Holes:
         parts = [(value, self._word_of(self._integers, value)) for value in array.get_values()]
         if all(word is None for _, word in parts):
             return None
-        limit = 1 << element.bitwidth - 1
+        (low, high), layout = _plain_range(element), Struct(f"<{len(parts)}{element.format[-1]}")
 
         def make(words: Sequence[str]) -> Attribute:
             values = [value if word is None else _integer(words[word]) for value, word in parts]
-            if max(values) >= limit:
+            if min(values) < low or max(values) >= high:
                 raise ValueError(values)
-            return DenseArrayBase.from_list(element, values)
+            return _unchecked(DenseArrayBase, elt_type=element, data=_unchecked(BytesAttr, data=layout.pack(*values)))
 
         return make
 
@@ -104,19 +114,29 @@ class Holes:
         return lambda words: join(tuple(make(words) if make else child for child, make in parts))
 
 
+def _plain_range(value_type: Any) -> tuple[int, int]:
+    """The values that the type holds as they are written. The lowest 64-bit one marks a dynamic size."""
+    width = value_type.bitwidth if isinstance(value_type, IntegerType) else 64
+    if isinstance(value_type, IntegerType) and value_type.signedness.data is Signedness.UNSIGNED:
+        return 0, 1 << width
+    return 1 - (1 << width - 1), 1 << width - 1
+
+
+def _unchecked(kind: type[Attribute], **fields: object) -> Attribute:
+    """Numbers differ in every statement, and one within its range needs none of the constructors' slow checks."""
+    attribute = object.__new__(kind)
+    attribute.__dict__.update(fields)
+    return attribute
+
+
 def _integer_maker(word: int, value_type: Any) -> Hole:
-    plain_limit = 1 << (value_type.bitwidth if isinstance(value_type, IntegerType) else 64) - 1
+    low, high = _plain_range(value_type)
 
     def make(words: Sequence[str]) -> Attribute:
         value = _integer(words[word])
-        if value >= plain_limit:
-            return IntegerAttr(value, value_type)
-        # Offsets differ in every statement, and need none of the constructors' checks.
-        number, attribute = object.__new__(IntAttr), object.__new__(IntegerAttr)
-        object.__setattr__(number, "data", value)
-        object.__setattr__(attribute, "value", number)
-        object.__setattr__(attribute, "type", value_type)
-        return attribute
+        if low <= value < high:
+            return _unchecked(IntegerAttr, value=_unchecked(IntAttr, data=value), type=value_type)
+        return IntegerAttr(value, value_type)
 
     return make
 

@@ -25,8 +25,8 @@ _FLAT_REGION = rf"\{{\n(?: *+[a-z]{_LINE}\n){{1,8}}+ *+\}}(?:{_LINE})?+"
 # What follows must start another statement: an op's text may go on over the end of its line.
 _NEXT = r'[}^"]|[a-z_]++\.|%[\w$.-]++(?::\d++)?+ ?[=,]|return\b'
 _STATEMENT = re.compile(rf"((?!\^){_LINE}(?:{_FLAT_REGION})?+)(?=\n|//){BLANK}(?={_NEXT})", re.ASCII)
-_WORD = re.compile(r'([%@^\d][\w$.-]*+|"[\w$.-]*+")', re.ASCII)
-_INTEGER = re.compile(r"\d+|0x[0-9a-fA-F]+")
+_WORD = re.compile(r'([%@^\d-][\w$.-]*+|"[\w$.-]*+")', re.ASCII)
+_INTEGER = re.compile(r"-?\d+|0x[0-9a-fA-F]+")
 _TRAILING_LOCATION = re.compile(r' loc\((?:#\w+|unknown|"[^"\n]*":\d+:\d+)\)$', re.MULTILINE)
 
 _SEEN_ONCE = object()

@@ -23,7 +23,7 @@ _new_tuple = tuple.__new__
 
 def marker(word: str, index: int) -> str:
     """What stands for the statement's index-th word in a probe."""
-    if word[0].isdigit():
+    if word[0] not in '%@^"':
         return str(FIRST_MARKER + index)
     return f"{word[0]}m{FIRST_MARKER + index}" + ('"' if word[0] == '"' else "")
 
