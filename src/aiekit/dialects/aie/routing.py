@@ -242,9 +242,3 @@ class ConfigureCascadeOp(AieOp):
         from aiekit.dialects.aie.switch_rules import check_configure_cascade
 
         check_configure_cascade(self, scope.hardware)
-
-
-def __getattr__(name: str) -> object:
-    from aiekit.dialects.aie import switchbox
-
-    return getattr(switchbox, name)
