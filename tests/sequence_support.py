@@ -34,7 +34,8 @@ def copy(channel="up", id=0, sizes=(1, 1, 1, 64), strides=(0, 0, 0, 1), offset=0
 
 def task(name, channel="up", pattern="offset = 0 len = 64", attributes="", buffer=f"%a : {HOST}", start=True):
     return (
-        f"%{name} = aiex.dma_configure_task_for @{channel} {{\naie.dma_bd({buffer} {pattern})\naie.end\n}} {{{attributes}}}\n"
+        f"%{name} = aiex.dma_configure_task_for @{channel} {{\n"
+        f"aie.dma_bd({buffer} {pattern})\naie.end\n}} {{{attributes}}}\n"
         + (f"aiex.dma_start_task(%{name})\n" if start else "")
     )
 

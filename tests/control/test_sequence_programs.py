@@ -71,10 +71,11 @@ def test_a_scalar_argument_is_refused_only_where_it_is_used():
     assert error.location.line == line_with(text, "len = %n")
 
 
-def part(name, whole, start, source=HOST):
+def part(name, whole, start):
     strided = f"memref<64xi32, strided<[1], offset: {start}>>"
-    return f"""%{name}_view = memref.subview {whole}[{start}] [64] [1] : {source} to {strided}
-    %{name} = memref.reinterpret_cast %{name}_view to offset: [0], sizes: [64], strides: [1] : {strided} to memref<64xi32>
+    return f"""%{name}_view = memref.subview {whole}[{start}] [64] [1] : {HOST} to {strided}
+    %{name} = memref.reinterpret_cast %{name}_view to offset: [0], sizes: [64], strides: [1]
+      : {strided} to memref<64xi32>
     """
 
 

@@ -173,7 +173,8 @@ def test_runtime_descriptors_avoid_static_ones_and_mind_the_channel_s_half():
     assert commands(on_tile("len = 8", channel="MM2S, 3", more=static))[-1].value == 25
 
 
-PADDED = "sizes = [2, 4] strides = [8, 1] pad [<const_pad_before = 1, const_pad_after = 0>, <const_pad_before = 1, const_pad_after = 1>]"
+PADDED = """sizes = [2, 4] strides = [8, 1]
+  pad [<const_pad_before = 1, const_pad_after = 0>, <const_pad_before = 1, const_pad_after = 1>]"""
 
 
 def test_the_length_of_a_padded_descriptor_counts_the_padding():

@@ -21,7 +21,8 @@ GENERATIONS = [
     ),
     ("aiex.npu.rtp_write(@rtp, 1, 3)", "aiex.npu.rtp_write(@rtp, 1, %c3) : i32"),
     (
-        "aiex.npu.sync {channel = 1 : i32, column = 2 : i32, column_num = 1 : i32, direction = 0 : i32, row = 0 : i32, row_num = 1 : i32}",
+        "aiex.npu.sync {channel = 1 : i32, column = 2 : i32, column_num = 1 : i32,"
+        " direction = 0 : i32, row = 0 : i32, row_num = 1 : i32}",
         "aiex.npu.sync(%c2, %c0, %c0, %c1, %c1, %c1) : i32, i32, i32, i32, i32, i32",
     ),
     (

@@ -15,13 +15,12 @@ from aiekit.diagnostics import Note, Where, warn
 if TYPE_CHECKING:
     from aiekit.control.sequence.channels import Channel
 
-_PUSHED_HERE = "the transfer is started here"
+# No transfer moves nothing, so this can stand for the size of one whose end is not known.
+UNKNOWN_SIZE = 0
 
 
 class Queue:
     """One channel's tasks, numbered from 1 in the order pushed."""
-
-    __slots__ = ("assumed", "channel", "element_bits", "last", "moved", "proven", "pushed", "tokens", "waits")
 
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
@@ -30,10 +29,18 @@ class Queue:
         self.assumed = 0  # the last that the sequence treats as done, by freeing it or reusing its descriptor
         self.tokens: deque[int] = deque()
         self.waits = 0
-        # Of the transfers whose size is known:
+        # Of the transfers that `record` was told of:
         self.last: Push | None = None
-        self.moved: float = 0
+        self.moved = 0
         self.element_bits = 8
+        self.is_counted = True  # whether `moved` is all that the channel moves
+
+    def record(self, channel: Channel, push: Push, moved: int, element_bits: int) -> None:
+        """Note the bytes that a transfer moves, for the checks at the end."""
+        self.channel, self.last, self.element_bits = channel, push, element_bits
+        self.moved += moved
+        if moved == UNKNOWN_SIZE:
+            self.is_counted = False
 
 
 # A task's queue, its number there, how many waits on other channels came before it, and where it was pushed.
@@ -80,7 +87,7 @@ class Ledger:
                 f"descriptor {descriptor} of tile {queue.channel.tile} is rewritten while it may be in use:"
                 f" no wait so far covers its transfer on {queue.channel.label}"
             )
-            warn(message, location, [Note(_PUSHED_HERE, pushed_at)])
+            warn(message, location, [Note("the transfer is started here", pushed_at)])
 
     def close(self, how: str) -> None:
         """The sequence ends, or resets the array."""
@@ -100,12 +107,12 @@ class Ledger:
 
 def _check_whole_objects(queue: Queue) -> None:
     size, bits = queue.channel.object_bytes, queue.element_bits
-    if queue.last is None or not size or not queue.moved % size > 0:
+    if queue.last is None or not size or not queue.is_counted or not queue.moved % size:
         return
     unit, scale = ("elements", bits // 8) if bits % 8 == 0 and size % (bits // 8) == 0 else ("bytes", 1)
-    outcome = "never handed on" if queue.channel.direction else "left half read"
+    outcome = "never handed on" if queue.channel.direction else "left partly read"
     message = (
-        f"the sequence moves {int(queue.moved) // scale} {unit} through {queue.channel.label}, whose objects hold"
+        f"the sequence moves {queue.moved // scale} {unit} through {queue.channel.label}, whose objects hold"
         f" {size // scale}: it ends inside an object, which is {outcome}"
     )
     warn(message, queue.last[3])

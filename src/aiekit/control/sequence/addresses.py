@@ -11,7 +11,8 @@ from aiekit.control.sequence.channels import Channel
 from aiekit.control.sequence.values import View
 from aiekit.diagnostics import Where, warn
 from aiekit.dialects.aie.memory import BufferOp, type_bits
-from aiekit.dialects.base import AieOp, error_at, location_of, note_at
+from aiekit.dialects.base import AieOp, error_at, location_of, note_at, ops_of, walk
+from aiekit.dialects.scope import Scope
 from aiekit.hardware.devices import NEIGHBOUR_DMA_CHANNELS
 from aiekit.hardware.kinds import Architecture, Tile, TileKind
 
@@ -39,15 +40,20 @@ def byte_offset(elements: int, bits: int, op: Operation) -> int:
     return elements * bits // 8
 
 
-def _is_private(buffer: BufferOp) -> bool:
-    """Whether only the tasks of runtime sequences use the buffer."""
+def _task_buffers(scope: Scope) -> set[BufferOp]:
+    """The buffers that only the tasks of runtime sequences use."""
 
-    def in_task(op: Operation) -> bool:
-        parent = op.parent_op()
-        return parent is not None and (parent.name.startswith("aiex.dma_") or parent.name == "aie.bd_chain")
+    def is_of_task(op: Operation | None) -> bool:
+        return op is not None and (op.name.startswith("aiex.dma_") or op.name == "aie.bd_chain")
 
-    users = (use.operation for use in buffer.result.uses)
-    return buffer.initial_value is None and all(op.name.startswith("aiex.dma_") or in_task(op) for op in users)
+    written = {op.text("buffer") for op in walk(scope.op) if isinstance(op, AieOp) and "buffer" in op.properties}
+    return {
+        buffer
+        for buffer in ops_of(scope.op.regions[0].block, BufferOp)
+        if buffer.initial_value is None
+        and buffer.text("sym_name") not in written
+        and all(is_of_task(use.operation) or is_of_task(use.operation.parent_op()) for use in buffer.result.uses)
+    }
 
 
 def _buffer_address(buffer: BufferOp, channel: Channel, op: Operation) -> int:
@@ -58,7 +64,7 @@ def _buffer_address(buffer: BufferOp, channel: Channel, op: Operation) -> int:
     # MLIR-AIE gives an AIE2 memory tile's own buffers to tasks at address 0, the west window. At the array's edge, and
     # for a buffer that nothing else uses, that is as good a place as any, and keeps the bytes the same.
     is_spare = channel.site.hardware.architecture == Architecture.AIE2 and channel.tile.col == 0
-    if is_spare and buffer.position == channel.tile and _is_private(buffer):
+    if is_spare and buffer.position == channel.tile and buffer in channel.site.scope.memo(_task_buffers):
         return address
     return window * channel.limits.memory_bytes + address
 
@@ -86,6 +92,8 @@ def address_commands(
         commands = [MaskWrite(register, value, mask, location)]
     if "offset_state_table_idx" in op.properties:
         index = op.integer("offset_state_table_idx")
+        if element_bits(op) % 8:
+            raise error_at(op, "an offset from the scratchpad counts elements, which must be whole bytes")
         commands.append(UpdateFromScratchpad(register, index, _MULTIPLY, element_bits(op) // 8, location_of(op)))
     elif "offset_parameter" in op.properties:
         raise error_at(

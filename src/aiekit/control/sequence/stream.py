@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from aiekit.commands import BlockWrite, Command, CreateScratchpad, LoadPdi, MaskPoll, MaskWrite, Sync, Write
-from aiekit.control.checks.ledger import Ledger, Push, Queue
+from aiekit.control.checks.ledger import Ledger, Push
 from aiekit.control.sequence.channels import QUEUE_DEPTH, Channel, Site
 from aiekit.control.sequence.ids import Pool, Pools
 from aiekit.diagnostics import AiekitError, Note, Where
 from aiekit.hardware.access_patterns import MOST_RUNS
 
-UNKNOWN_SIZE = float("nan")
+
+def _waits_on(command: Sync | MaskPoll, channel: Channel) -> bool:
+    return (
+        isinstance(command, Sync)
+        and (channel.direction, channel.index) == (command.direction, command.channel)
+        and 0 <= channel.tile.col - command.column < command.columns
+        and 0 <= channel.tile.row - command.row < command.rows
+    )
 
 
 class Stream:
@@ -56,12 +63,6 @@ class Stream:
         commands.append(channel.push(head, runs - 1, token, location))
         return self.ledger.push(queue, token, location)
 
-    def record(self, channel: Channel, push: Push, moved: float, element_bits: int) -> None:
-        """The bytes that a transfer moves, for the checks at the end."""
-        queue = push[0]
-        queue.channel, queue.last, queue.element_bits = channel, push, element_bits
-        queue.moved += moved
-
     def wait(self, channel: Channel, location: Where) -> bool:
         """Whether a token is known to come."""
         self.commands.append(channel.wait(location))
@@ -91,38 +92,25 @@ class Stream:
     def add(self, command: Command, site: Site) -> None:
         """A command that the sequence spells out. It goes as it is, but the ledger follows what it does."""
         self.commands.append(command)
-        ledger = self.ledger
         if isinstance(command, Write | MaskWrite):
-            channel = site.channel_with_register(command.address)
-            if channel is None:
-                return
-            if command.address == channel.queue_address:
-                queue = ledger.queue(channel)
-                push = ledger.push(queue, bool(command.value & channel.token_bit), command.location)
-                queue.moved = UNKNOWN_SIZE
-                if (head := channel.queue.fields["Start_BD_ID"].read(command.value)) in channel.ids:
-                    self.pools.of(channel).lend(head, push)
-            elif command.value & channel.reset_bit:
-                self._forget(ledger.queue(channel))
-        elif isinstance(command, MaskPoll):
-            ledger.waits += 1
-        elif isinstance(command, Sync):
-            ledger.waits += command.columns * command.rows != 1
-            for queue in ledger.queues.values():
-                (column, row), channel = queue.channel.tile, queue.channel
-                if (
-                    (channel.direction, channel.index) == (command.direction, command.channel)
-                    and 0 <= column - command.column < command.columns
-                    and 0 <= row - command.row < command.rows
-                ):
-                    ledger.wait(queue)
-                    if command.columns * command.rows == 1:
-                        return
-            ledger.waits += 1
+            if (channel := site.channel_with_register(command.address)) is not None:
+                self._follow_write(command, channel)
+        elif isinstance(command, Sync | MaskPoll):
+            queues = [queue for queue in self.ledger.queues.values() if _waits_on(command, queue.channel)]
+            for queue in queues:
+                self.ledger.wait(queue)
+            self.ledger.waits += not queues
 
-    def _forget(self, queue: Queue) -> None:
-        queue.proven = queue.pushed
-        queue.tokens.clear()
+    def _follow_write(self, write: Write | MaskWrite, channel: Channel) -> None:
+        queue = self.ledger.queue(channel)
+        if write.address == channel.queue_address:
+            push = self.ledger.push(queue, bool(write.value & channel.token_bit), write.location)
+            queue.is_counted = False
+            if (head := channel.queue.fields["Start_BD_ID"].read(write.value)) in channel.ids:
+                self.pools.of(channel).lend(head, push)
+        elif write.value & channel.reset_bit:
+            queue.proven = queue.pushed
+            queue.tokens.clear()
 
     def finish(self) -> None:
         self.ledger.close("the sequence ends")

@@ -9,7 +9,6 @@ from aiekit.control.sequence.addresses import address_commands, byte_offset
 from aiekit.control.sequence.channels import Channel, Site
 from aiekit.control.sequence.ids import check_named_id
 from aiekit.control.sequence.shapes import Options, Piece, pieces_of
-from aiekit.control.sequence.stream import UNKNOWN_SIZE
 from aiekit.control.sequence.values import Values, View
 from aiekit.diagnostics import warn
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
@@ -140,7 +139,7 @@ def _transfer(run: Run, op: NpuDmaMemcpyNdOp) -> None:
         stream.write_descriptor(channel, pool, number, piece.bits, location)
         stream.commands += address_commands(op, view, offset + piece.start, channel, number, location)
         push = stream.push(channel, number, piece.runs, piece is pieces[-1] and issues_token(op, channel), location)
-        stream.record(channel, push, piece.runs * piece.run_bytes, piece.loops.element_bits)
+        push[0].record(channel, push, piece.runs * piece.run_bytes, piece.loops.element_bits)
         pool.lend(number, push)
 
 
@@ -181,7 +180,7 @@ def _push_queue(run: Run, op: NpuPushQueueOp) -> None:
     check_push(op, channel, number, repeats)
     push = stream.push(channel, number, repeats + 1, op.integer("issue_token") != 0, location_of(op))
     stream.pools.of(channel).lend(number, push)
-    push[0].moved = UNKNOWN_SIZE
+    push[0].is_counted = False
 
 
 HANDLERS = {

@@ -47,7 +47,9 @@ class NpuWriteBdOp(_Fields):  # type: ignore[misc,valid-type]
     def make(cls, tile: Tile, kind: TileKind, bd_id: int, descriptor: Descriptor, **others: int) -> Self:
         fields = {name: getattr(descriptor, part) - Descriptor._field_defaults[part] for name, part in _PARTS.items()}
         fields |= {"column": tile.col, "row": tile.row, "bd_id": bd_id, "d2_size": descriptor.d2_wrap}
-        fields["buffer_offset"] = descriptor.base_address // offset_unit(kind)
+        # An offset past 32 bits is left to the address patch, which replaces this one anyway.
+        offset = descriptor.base_address // offset_unit(kind)
+        fields["buffer_offset"] = 0 if offset >> 32 else offset
         if kind == TileKind.ShimNOCTile and descriptor.axcache != DEFAULT_AXCACHE:
             fields["axcache"] = descriptor.axcache
         op: Self = cls.create(properties={name: int_attr(value) for name, value in (fields | others).items()})

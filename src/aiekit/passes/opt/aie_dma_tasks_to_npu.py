@@ -7,7 +7,8 @@ from aiekit.control.sequence.addresses import address_commands, element_bits
 from aiekit.control.sequence.chains import Parts, blocks_of, link_of, options_of
 from aiekit.control.sequence.channels import Channel, Site
 from aiekit.control.sequence.shapes import plain_descriptor
-from aiekit.control.sequence.tasks import check_awaitable, placed_channel, written_bits
+from aiekit.control.sequence.task_writing import written_bits
+from aiekit.control.sequence.tasks import check_awaitable, placed_channel
 from aiekit.control.sequence.values import RULES, Values
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma_bd import DMABDOp
