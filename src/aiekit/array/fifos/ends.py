@@ -81,12 +81,14 @@ def _read_link(op: ObjectFifoLinkOp, fifos: dict[str, Fifo]) -> None:
 def check_parts(fifos: Iterable[Fifo], lenient: bool) -> None:
     """Each part of a join or distribute must lie in its object."""
     for end in (end for fifo in fifos for end in fifo.ends):
-        if end.link is not None and end.link.owner is end and end.link.pieces:
-            if any(offset < 0 or size < 1 for offset, size in end.link.op.parts(end.length)):
-                message = f"the offsets must rise, and lie within the {end.length} elements of {end}"
-                if not lenient:
-                    raise error_at(end.link.op, message)
-                warn(message, location_of(end.link.op))
+        link = end.link
+        if link is None or link.owner is not end or not link.pieces:
+            continue
+        if any(offset < 0 or size < 1 for offset, size in link.op.parts(end.length)):
+            message = f"the offsets must rise, and lie within the {end.length} elements of {end}"
+            if not lenient:
+                raise error_at(link.op, message)
+            warn(message, location_of(link.op))
 
 
 def choose_transport(fifos: Iterable[Fifo], hardware: Device) -> None:
