@@ -47,7 +47,7 @@ class LoweredFifos:
     """What remains of a device's FIFOs. Every op made for a FIFO is located at that FIFO's line."""
 
     def __init__(self, plan: _Plan, values: dict[str, SSAValue], hardware: Device) -> None:
-        self._fifos, self._pools, self._accesses = plan
+        self.fifos, self._pools, self._accesses = plan
         self._values = values
         self._hardware = hardware
 
@@ -59,7 +59,7 @@ class LoweredFifos:
 
     @property
     def fifo_of_channel(self) -> dict[tuple[Tile, Direction, int], str]:
-        ends = (end for fifo in self._fifos.values() if fifo.home is None for end in fifo.ends if not end.is_stream)
+        ends = (end for fifo in self.fifos.values() if fifo.home is None for end in fifo.ends if not end.is_stream)
         return {(end.tile, end.direction, end.channel): end.fifo.name for end in ends}
 
     def rewrite_cores(self, *, dynamic: bool = True) -> None:

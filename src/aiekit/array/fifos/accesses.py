@@ -18,7 +18,8 @@ from aiekit.dialects.aie.objectfifo_access import (
     ObjectFifoSubviewAccessOp,
 )
 from aiekit.dialects.aie.objectfifo_types import FifoPort, ObjectFifoSubviewType
-from aiekit.dialects.base import constant_of, error_at, location_of, note_at, walk
+from aiekit.dialects.base import error_at, location_of, note_at, walk
+from aiekit.dialects.standard.trips import trip_count
 from aiekit.hardware.devices import Device
 
 
@@ -45,18 +46,6 @@ def find_accesses(ops: Iterable[Operation], fifos: Mapping[str, Fifo]) -> dict[C
                         access.end.most_acquired = max(access.end.most_acquired, op.count)
                     found.setdefault(core, []).append(access)
     return found
-
-
-def is_unsigned(loop: Operation) -> bool:
-    return "unsignedCmp" in loop.properties or "unsignedCmp" in loop.attributes
-
-
-def trip_count(loop: Operation) -> int | None:
-    """How often an `scf.for` runs, if its bounds are constants."""
-    start, stop, step = map(constant_of, loop.operands[:3])
-    if start is None or stop is None or step is None or step < 1 or is_unsigned(loop):
-        return None
-    return max(0, -((start - stop) // step))
 
 
 def check_accesses(accesses: list[Access], hardware: Device) -> None:

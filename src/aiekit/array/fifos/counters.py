@@ -12,13 +12,14 @@ from typing import Any
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from aiekit.array.fifos.accesses import ancestors, trip_count
+from aiekit.array.fifos.accesses import ancestors
 from aiekit.array.fifos.code import CELL
 from aiekit.array.fifos.constants import Constants
 from aiekit.dialects.aie.device import CoreOp
 from aiekit.dialects.base import constant_of, operands_of, walk
 from aiekit.dialects.construct import insert_before
 from aiekit.dialects.standard.integers import INTEGER_OPS, fold
+from aiekit.dialects.standard.trips import trip_count
 
 # The attribute that marks a counter's `memref.alloca`.
 COUNTER = "aie.objectfifo_counter"

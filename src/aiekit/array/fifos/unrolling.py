@@ -11,7 +11,7 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType, IntegerAttr
 from xdsl.ir import Block, Operation, SSAValue
 
-from aiekit.array.fifos.accesses import Access, ancestors, is_unsigned, trip_count
+from aiekit.array.fifos.accesses import Access, ancestors
 from aiekit.array.fifos.code import Code
 from aiekit.array.fifos.constants import Constants
 from aiekit.array.fifos.counters import Propagation, fold_counters
@@ -20,6 +20,7 @@ from aiekit.dialects.aie.device import CoreOp
 from aiekit.dialects.base import constant_of, erase, int_attr, walk
 from aiekit.dialects.construct import clone, insert_before
 from aiekit.dialects.standard.integers import signed, width_of
+from aiekit.dialects.standard.trips import trip_count
 
 # How many passes of a loop bring every FIFO back to the buffer that it started on.
 HINT = "aie.unroll_hint"
@@ -111,7 +112,8 @@ class _Unroller:
     def unroll(self, loop: Operation, factor: int) -> None:
         """Put a loop of `factor` passes at a time before this one, which is left with the remaining passes."""
         trips, step, type_ = trip_count(loop), constant_of(loop.operands[2]), loop.operands[0].type
-        if step is None or step < 1 or (trips is None and (not isinstance(type_, IndexType) or is_unsigned(loop))):
+        splittable = isinstance(type_, IndexType) and loop.get_attr_or_prop("unsignedCmp") is None
+        if step is None or step < 1 or (trips is None and not splittable):
             return
         whole = 0 if trips is not None and trips < 2 * factor else factor
         left = 0 if trips is None else trips % factor if whole else trips
