@@ -8,7 +8,7 @@ from aiekit.cert import isa, rules, soundness
 from aiekit.cert.legalize import legalize
 from aiekit.cert.lowering import Loaded, Lowering
 from aiekit.cert.paging import FULL
-from aiekit.cert.printer import Printer, sections_of
+from aiekit.cert.printer import Printer
 from aiekit.cert.program import (
     Assembly,
     Controller,
@@ -61,7 +61,7 @@ class Compiled(NamedTuple):
             # A controller's last EOF is the unwritten one that leaving it adds.
             end = ends.get(number, 0) if number == max(every) else 0
             scopes = [Scope(None, [page for group in groups for page in group.pages], end)]
-            for section in sections_of(self.program, number, groups):
+            for section in self.program.sections_of(number, scopes[0].pages):
                 scopes.append(Scope(section.label.lower(), section.pages, ends.get(section.label, 0)))
             controllers[number] = Controller(scopes, {})
         return plain_elf(

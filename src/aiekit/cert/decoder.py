@@ -49,7 +49,7 @@ class DecodedPage(NamedTuple):
     """All offsets, those of the relocations too, count from the start of `body`, which follows the header."""
 
     controller: int
-    index: int
+    index: int  # type: ignore[assignment]
     body: bytes
     length: int  # what the assembler charged for it
     continues: bool  # whether the next page belongs to the same scope
@@ -193,11 +193,14 @@ def _steps(page: DecodedPage) -> Iterator[Step]:
         operands = opcode.packer.unpack_from(body, at)[1:]
         if opcode is isa.APPLY_OFFSET_57 and operands[2] != isa.CONTROL_CODE:
             operands = (*operands[:2], operands[2] // 2)
-        elif opcode in isa.REGISTER_OPERANDS:
-            if any(field is isa.REGISTER and value >= isa.REGISTERS for field, value in zip(opcode.fields, operands)):
-                raise AiekitError(f"{opcode} names a register past r{isa.REGISTERS - 1}", page.location(at))
+        elif opcode in isa.REGISTER_OPERANDS and _largest_register(opcode, operands) >= isa.REGISTERS:
+            raise AiekitError(f"{opcode} names a register past r{isa.REGISTERS - 1}", page.location(at))
         yield Step(opcode, operands, at)
         at += opcode.size
+
+
+def _largest_register(opcode: Opcode, operands: tuple[int, ...]) -> int:
+    return max((value for field, value in zip(opcode.fields, operands) if field is isa.REGISTER), default=0)
 
 
 def _check_page_references(pages: list[DecodedPage]) -> None:

@@ -95,7 +95,7 @@ class _PageReader:
             starts.add(offset)
         edges = sorted(start for start in starts if page.code_end <= start < len(page.body) and not start % 4)
         blocks = {
-            start: Block(f"page_{page.index}_{'chain' if start in chains else 'data'}_{start}") for start in edges
+            start: Block(f"page_{page.index}_{'chain' if start in chains else 'data'}_{start}", []) for start in edges
         }
         for start, end in pairwise([*edges, len(page.body)]):
             self._fill(blocks, start, end, start in chains)

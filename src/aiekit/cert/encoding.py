@@ -104,15 +104,16 @@ class _PageEncoder:
 
     def _measure(self, jobs: Sequence[Job]) -> list[list[int]]:
         """The size of each statement of each job, from its opener to END_JOB."""
-        measured, start = [], 0
+        measured, start, patches = [], 0, self.controller.options.patches
         for job in jobs:
             sizes = [job.opener.size, *[instruction.opcode.size for instruction in job.body], isa.END_JOB.size]
-            if not self.controller.options.patches or 0 in sizes:
-                for index, instruction in enumerate(job.body, 1):
-                    if instruction.opcode is ALIGN:
-                        sizes[index] = -(start + sum(sizes[:index])) % instruction.operands[0]
-                    elif instruction.opcode is isa.APPLY_OFFSET_57 and not self.controller.options.patches:
-                        sizes[index] = 0
+            at = start + job.opener.size
+            for index, instruction in enumerate(job.body, 1) if 0 in sizes or not patches else ():
+                if instruction.opcode is ALIGN:
+                    sizes[index] = -at % instruction.operands[0]
+                elif instruction.opcode is isa.APPLY_OFFSET_57 and not patches:
+                    sizes[index] = 0
+                at += sizes[index]
             measured.append(sizes)
             start += sum(sizes)
         return measured

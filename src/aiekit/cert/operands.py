@@ -119,7 +119,7 @@ class OperandReader:
     def data(self, word: str, location: Location) -> Block:
         if word[0] == "@":
             return self.block(self.label(word, location), location)
-        fixed = Block("", location)
+        fixed = Block("", [], location)
         fixed.at = self.number(word, "data offset", 31, location)
         return fixed
 

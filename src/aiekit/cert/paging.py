@@ -16,7 +16,7 @@ from aiekit.diagnostics import AiekitError, remark
 
 # Descriptors are sent whole, and larger payloads are cut between lines of program memory.
 _LARGEST_UNCUT_PAYLOAD = 64
-_LINE_BYTES = 16
+LINE_BYTES = 16
 _PUSH = isa.UC_DMA_WRITE_DES_SYNC
 
 
@@ -131,7 +131,7 @@ class _Cutter(Steps):
             return None
         whole: Descriptor = step.operands[0].items[0]
         room = self.fill.limit - size_without_data - isa.DESCRIPTOR.size
-        room -= (whole.address + room) % _LINE_BYTES
+        room -= (whole.address + room) % LINE_BYTES
         size = 4 * whole.words
         if size <= _LARGEST_UNCUT_PAYLOAD or not 0 < room < size <= whole.payload.size or room % 4:
             return None

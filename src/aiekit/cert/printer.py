@@ -66,7 +66,8 @@ def _payloads(chains: Iterable[Block], reached: Iterable[Block]) -> Iterable[Blo
 class Printer:
     """Makes `main` and `sections`, the texts by file name.
 
-    If `listed`, each job gets its listing, and `ends` holds the line of EOF for each section's label and each controller.
+    If `listed`, each job gets its listing, and
+    `ends` holds the line of EOF for each section's label and each controller.
     """
 
     def __init__(self, program: Program, listed: bool = False) -> None:
@@ -136,7 +137,7 @@ class Printer:
 
     def _code(self, number: int, groups: Sequence[Group]) -> None:
         self.chunks.append("\n;\n; Code\n;\n\n")
-        sections = sections_of(self.program, number, groups)
+        sections = self.program.sections_of(number, _pages_of(groups))
         stubs = [f"{s.label.lower()}:\n.include {section_file(s)}\n.endl {s.label.lower()}\n\n" for s in sections]
         if not number:
             self.chunks += [f".partition {self.program.columns}column\n.attach_to_group 0\n\n", *stubs]
@@ -154,8 +155,3 @@ class Printer:
 
 def _pages_of(groups: Iterable[Group]) -> list[Page]:
     return [page for group in groups for page in group.pages]
-
-
-def sections_of(program: Program, controller: int, groups: Iterable[Group]) -> list[Section]:
-    """The sections that a controller holds a copy of: controller 0 all, and the others those that they reach."""
-    return program.sections_reached(_pages_of(groups)) if controller else list(program.sections.values())

@@ -65,32 +65,33 @@ class Block:
     A chain starts with a descriptor. A block with no items is only mentioned, or stands for the fixed offset `at`.
     """
 
-    __slots__ = ("at", "followers", "is_chain", "items", "listing", "location", "name", "private", "size", "targets")
+    size = 0
+    targets: Sequence[Block] = ()  # the blocks that its items name
+    followers: Sequence[Block] = ()  # those that a patch of several descriptors needs right behind it
+    is_chain = False
+    private = False  # a whole chain that only one instruction pushes, and that may therefore be merged
+    at: int | None = None
+    listing: Listing | None = None
 
-    def __init__(self, name: str, location: Where = None) -> None:
-        self.name, self.location = name, location
-        self.items: list[bytes | memoryview | Descriptor | Block] = []
-        self.size = 0
-        self.targets: Sequence[Block] = ()  # the blocks that its items name
-        self.followers: Sequence[Block] = ()  # those that a patch of several descriptors needs right behind it
-        self.is_chain = False
-        self.private = False  # a whole chain that one instruction pushes, which may therefore be merged or cut
-        self.at: int | None = None
-        self.listing: Listing | None = None
+    def __init__(self, name: str, items: list[Item], location: Where = None) -> None:
+        self.name, self.items, self.location = name, items, location
 
     def __repr__(self) -> str:
         return f"@{self.name}"
 
 
+Item = bytes | memoryview | Descriptor | Block
+
+
 def payload(name: str, data: bytes | memoryview, location: Where = None) -> Block:
-    block = Block(name, location)
-    block.items, block.size = [data], len(data)
+    block = Block(name, [data], location)
+    block.size = len(data)
     return block
 
 
 def chain(name: str, descriptors: Sequence[Descriptor], location: Where = None, private: bool = True) -> Block:
-    block = Block(name, location)
-    block.items, block.size = [*descriptors], isa.DESCRIPTOR.size * len(descriptors)
+    block = Block(name, [*descriptors], location)
+    block.size = isa.DESCRIPTOR.size * len(descriptors)
     block.targets = [descriptor.payload for descriptor in descriptors]
     block.is_chain, block.private = True, private
     return block
@@ -185,17 +186,19 @@ class Names:
 
     def like(self, wanted: str) -> str:
         stem = re.sub("[^A-Za-z0-9_]", "_", wanted) or "_"
-        if stem.lower() in self.taken:
-            return self.numbered(stem)
-        self.taken.add(stem.lower())
+        key = stem.lower()
+        prefix, _, number = key.rpartition("_")
+        if key in self.taken or (number.isdigit() and len(number) < 20 and int(number) < self.counts.get(prefix, 0)):
+            return self.numbered(key)
+        self.taken.add(key)
         return stem
 
     def numbered(self, stem: str) -> str:
+        """`stem` is in lower case. Its numbers below the count are taken, without being listed."""
         count = self.counts.get(stem, 0)
-        while (key := (name := f"{stem}_{count}").lower()) in self.taken:
+        while (name := f"{stem}_{count}") in self.taken:
             count += 1
         self.counts[stem] = count + 1
-        self.taken.add(key)
         return name
 
 
@@ -206,6 +209,8 @@ class Program:
         self.sections: dict[str, Section] = {}
         self.chains: list[Block] = []  # those written by hand, in order of definition
         self.names = Names()
+        # Whether controller 0 also holds the sections that it never reaches, as in MLIR-AIE's assembly.
+        self.holds_every_section = False
 
     def controllers(self) -> dict[int, list[Group]]:
         """Each controller's groups, by rising number. Controller 0 is always there."""
@@ -217,8 +222,10 @@ class Program:
     def page_lists(self) -> list[list[Page]]:
         return [group.pages for group in self.groups] + [section.pages for section in self.sections.values()]
 
-    def sections_reached(self, pages: Iterable[Page]) -> list[Section]:
-        """The sections that some pages name, also through other sections, in order of definition."""
+    def sections_of(self, controller: int, pages: Iterable[Page]) -> list[Section]:
+        """The sections that a controller with these pages holds a copy of, in order of definition."""
+        if self.holds_every_section and not controller:
+            return list(self.sections.values())
         reached: set[str] = set()
         pending = [pages] if self.sections else []
         while pending:
@@ -244,16 +251,15 @@ def symbolic_instructions(pages: Iterable[Page]) -> Iterator[Instruction]:
 def gather(instruction: Instruction, blocks: dict[Block, None]) -> int:
     """Add the data that an instruction reaches, depth first in order of mention. Returns how many bytes are new."""
     size = 0
-    pending = [operand for operand in reversed(instruction.operands) if type(operand) is Block]
-    while pending:
-        block = pending.pop()
-        if block not in blocks:
-            blocks[block] = None
-            size += block.size
-            if block.targets:
-                pending += reversed(block.targets)
-            if block.followers:
-                pending += reversed(block.followers)
+    for block in instruction.operands:
+        pending: list[Block] = []
+        while type(block) is Block:
+            if block not in blocks:
+                blocks[block] = None
+                size += block.size
+                if block.targets or block.followers:
+                    pending += [*block.followers, *block.targets][::-1]
+            block = pending.pop() if pending else None
     return size
 
 

@@ -1,13 +1,14 @@
 """Builds one scope of an assembly from its statements: jobs, the page ends between them, and labelled data."""
 
 import struct
-from collections.abc import Sequence
 from itertools import repeat
 
 from aiekit.cert import isa
 from aiekit.cert.isa import Opcode
 from aiekit.cert.program import ALIGN, Block, Descriptor, Instruction, Job, Listing, Page, Scope
 from aiekit.diagnostics import AiekitError, Location, Note
+
+_PATCH = isa.APPLY_OFFSET_57
 
 
 class ScopeBuilder:
@@ -24,7 +25,7 @@ class ScopeBuilder:
         self.data: Block | None = None
         self.long_patches: list[Instruction] = []
         # aiebu charges for `.align` by the position in the scope, which is only worked out when one needs it.
-        self.unmeasured: list[list[Instruction]] = []
+        self.unmeasured: list[tuple[list[Instruction], int]] = []  # jobs' bodies, each from some index on
         self.position = 0
 
     def outside_jobs(self, what: str, location: Location) -> None:
@@ -49,6 +50,7 @@ class ScopeBuilder:
         self.job.listing = self.listing = Listing(file, [], [], {})
         self.entries[data_mode].append(self.job)
         self.position += opener.size
+        self.unmeasured.append((self.job.body, 0))
 
     def open(self, what: Opcode, location: Location) -> Job:
         if not self.job:
@@ -56,13 +58,13 @@ class ScopeBuilder:
         return self.job
 
     def close_job(self, location: Location) -> None:
-        self.unmeasured.append(self.open(isa.END_JOB, location).body)
+        self.open(isa.END_JOB, location)
         self.position += isa.END_JOB.size
         self.job = None
 
     def add(self, instruction: Instruction, location: Location) -> None:
         self.open(instruction.opcode, location).body.append(instruction)
-        if instruction.opcode is isa.APPLY_OFFSET_57 and instruction.operands[1] > 1:
+        if instruction.opcode is _PATCH and instruction.operands[1] > 1:
             self.long_patches.append(instruction)
 
     def add_writes(self, text: str, first_line: int) -> int:
@@ -82,22 +84,18 @@ class ScopeBuilder:
         self.data = None
         if data_mode and not self.job:
             return
-        self.position += sum(map(self._measure, self.unmeasured))
-        self.unmeasured.clear()
-        if self.job and len(self.job.body) > isa.PAGE_BYTES:
-            raise AiekitError("this job is too long for a page", self.job.location)
-        fill = -(self.position + self._measure(self.job.body if self.job else ())) % alignment
+        for body, start in self.unmeasured:
+            self.position += sum(step.opcode.size for step in body[start:] if self.patches or step.opcode is not _PATCH)
+        fill = -self.position % alignment
         self.position += fill
+        self.unmeasured = [(self.job.body, len(self.job.body))] if self.job else []
         if self.job:
             self.job.body.append(Instruction(ALIGN, (alignment, fill), location, symbolic=True))
-
-    def _measure(self, body: Sequence[Instruction]) -> int:
-        return sum(step.opcode.size for step in body if self.patches or step.opcode is not isa.APPLY_OFFSET_57)
 
     def block(self, file: str, label: str, location: Location) -> Block:
         block = self.blocks.get((file, label))
         if block is None:
-            block = self.blocks[file, label] = Block(label, location)
+            block = self.blocks[file, label] = Block(label, [], location)
         return block
 
     def define(self, file: str, label: str, location: Location) -> Block:

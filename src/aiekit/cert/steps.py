@@ -42,7 +42,7 @@ class Steps:
     def ties(self) -> bytearray:
         """For each cut, from 0 to the end, what it would part, or 0 if it is safe."""
         ties = bytearray(len(self.steps) + 1)
-        # Everything from the first use of a barrier, register or patched block up to the step held here is tied already.
+        # For each barrier, register and patched block: the step up to which its uses are tied already.
         reached: dict[object, int] = {}
 
         def tie(key: object, position: int, reason: int) -> None:

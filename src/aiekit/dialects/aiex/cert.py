@@ -1,4 +1,4 @@
-"""Control code for CERT, the firmware of the array's microcontrollers: its containers, its data and its instructions."""
+"""Control code for CERT, the firmware of the array's microcontrollers: its containers, data and instructions."""
 
 from __future__ import annotations
 

@@ -4,12 +4,23 @@ from collections.abc import Iterable
 from itertools import chain
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import BytesAttr, DenseIntOrFPElementsAttr, MemRefType, StringAttr, TensorType, UnitAttr, i32
+from xdsl.dialects.builtin import (
+    BytesAttr,
+    DenseIntOrFPElementsAttr,
+    MemRefType,
+    ModuleOp,
+    StringAttr,
+    SymbolRefAttr,
+    TensorType,
+    UnitAttr,
+    i32,
+)
 from xdsl.ir import Operation
 
 from aiekit.dialects.aie.device import DeviceOp
+from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.aiex import cert
-from aiekit.dialects.base import located
+from aiekit.dialects.base import located, walk
 from aiekit.dialects.scope import Scope, symbol_name
 from aiekit.passes.cert.reading import words_of
 
@@ -64,6 +75,14 @@ class Globals:
             ours = source.parent_op() in (self.main, None) and words_of(source) is not None
             self.copies[source] = source if ours else self.add(self.like(name_of(source)), data, source)
         return self.copies[source]
+
+    def rename(self, holder: Operation) -> None:
+        """Free the name of a global of the main device. Runtime sequences, which have been read, keep the old one."""
+        old, new = SymbolRefAttr(name_of(holder)), SymbolRefAttr(self.numbered(name_of(holder)))
+        holder.properties["sym_name"] = new.root_reference
+        for op in walk(self.main, prune=(RuntimeSequenceOp, ModuleOp)):
+            if isinstance(op, memref.GetGlobalOp | cert.CertUcDmaBdOp | cert.CertApplyOffset57Op):
+                op.properties = {name: new if value == old else value for name, value in op.properties.items()}
 
     def overwrite(self, op: Operation, data: bytes) -> None:
         value = op.properties["initial_value"]

@@ -178,11 +178,11 @@ class Reading:
         if field is isa.DATA:
             symbol = attribute.root_reference.data
             return self._payload(symbol, op) if isinstance(op, cert.CertApplyOffset57Op) else self._push(symbol, op)
-        value: int = attribute.value.data
+        value = op.integer(name)
         if field is isa.BARRIER:
             kind, first, _ = BARRIERS[OPCODES[type(op)]]
             return Spelled(value + first, f"${kind[0]}b{value}")
-        value %= 1 << attribute.type.bitwidth
+        value %= 1 << int(attribute.type.bitwidth)
         largest = field.largest // 2 if field is isa.ARGUMENT and value != isa.CONTROL_CODE else field.largest
         if value > largest:
             raise error_at(op, f"'{name}' is {value}, but the instruction holds at most {largest}")

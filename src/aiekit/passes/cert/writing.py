@@ -1,6 +1,7 @@
 """Makes `aiex.cert` ops from records."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from xdsl.dialects.builtin import StringAttr, SymbolRefAttr, UnitAttr
 from xdsl.ir import Attribute, Operation, Region
@@ -17,6 +18,8 @@ from aiekit.dialects.base import AieOp, OpT, int_attr, located
 from aiekit.passes.cert.reading import OPCODES, REGISTER_FLAGS
 
 _OP_CLASSES = {opcode: op_class for op_class, opcode in OPCODES.items()}
+
+_reference = lru_cache(maxsize=256)(SymbolRefAttr)
 
 # Gives the symbol of a chain or of a payload.
 Symbols = Callable[[Block], str]
@@ -38,7 +41,7 @@ def instruction_op(instruction: Instruction, symbol: Symbols) -> Operation:
     skipped = len(opcode.fields) - len(op_class.FIELDS)
     for name, field, operand in zip(op_class.FIELDS, opcode.fields[skipped:], operands[skipped:]):
         if field is isa.DATA or field is isa.SCOPE:
-            properties[name] = SymbolRefAttr(symbol(operand) if field is isa.DATA else operand)
+            properties[name] = _reference(symbol(operand) if field is isa.DATA else operand)
         elif field is isa.BARRIER:
             properties[name] = int_attr(operand - BARRIERS[opcode][1])
         elif field.code == "I" and opcode is not isa.REMOTE_BARRIER:
@@ -66,7 +69,7 @@ def chain_op(block: Block, name: str, symbol: Symbols) -> Operation:
     descriptors = (
         cert.CertUcDmaBdOp.create(
             properties={
-                "remote_address": SymbolRefAttr(symbol(descriptor.payload)),
+                "remote_address": _reference(symbol(descriptor.payload)),
                 "local_address": int_attr(descriptor.address),
                 "length": int_attr(descriptor.words),
                 "next_bd": int_attr(descriptor.more, 1),

@@ -21,7 +21,7 @@ def run(device: DeviceOp) -> None:
     sizes = {block: block.size for block in program.chains}
     legalize(program, HALF)
 
-    old = [op for op in device.block.ops if isinstance(op, _CODE)]
+    old: list[Operation] = [op for op in device.block.ops if isinstance(op, _CODE)]
     first = device.block.first_op
     for group in program.groups:
         _write_group(reading, group, first if group is program.groups[0] else None)
@@ -46,8 +46,8 @@ def _write_group(reading: Reading, group: Group, place: Operation | None) -> Non
     block = reading.device.block
     pages = [_page_op(reading, page) for page in group.pages]
     if group.controller:
-        op = writing.container(cert.CertAttachToGroupOp, pages, group.location, group_id=int_attr(group.controller))
-        block.insert_op_before(op, _outermost(group.origin))
+        holder = writing.container(cert.CertAttachToGroupOp, pages, group.location, group_id=int_attr(group.controller))
+        block.insert_op_before(holder, _outermost(group.origin))
     else:
         for page, op in zip(group.pages, pages):
             block.insert_op_before(op, place or _outermost(page.origin))
@@ -71,5 +71,5 @@ def _job_op(reading: Reading, job: Job) -> Operation:
 
 
 def _detached(op: Operation) -> Operation:
-    op.detach()
-    return op
+    assert op.parent is not None
+    return op.parent.detach_op(op)

@@ -30,6 +30,7 @@ def run(module: ModuleOp, *, aie_device_name: str = "", cert_section_dir: str = 
     if program.sections and not Path(cert_section_dir).is_dir():
         raise error_at(device, f"cannot write the section files: there is no folder {cert_section_dir}")
     give_sections_a_job(program)
+    program.holds_every_section = True
     printer = Printer(program)
     write_outputs({inside(cert_section_dir, name): text for name, text in printer.sections.items()})
     return printer.main
