@@ -83,9 +83,8 @@ class Channel:
         self.offset_unit = offset_unit(kind)
         self.address_word = (self.word_bits.bit_length() - 1) // 32 * 4
         self.ids = hardware.channel_descriptors(tile, index)
-        # Caches for `shapes`.
-        self.by_shape: dict[Any, Any] = {}
-        self.by_attributes: dict[Any, Any] = {}
+        # Descriptors by what decides their words, which is the same for all such channels.
+        self.shapes = site.shapes.setdefault((kind, direction), {})
 
     @cached_property
     def free_ids(self) -> int:
@@ -118,7 +117,8 @@ class Site:
         self.device = device
         self.scope = Scope(device, outer)
         self.hardware = device.hardware
-        self.named: dict[str, Channel] = {}
+        self.shapes: dict[tuple[TileKind, Direction], dict[object, Any]] = {}
+        self._named: dict[str, Channel] = {}
         self._placed: dict[tuple[Tile, int, int], Channel] = {}
 
     @cached_property
@@ -174,14 +174,14 @@ class Site:
         return allocation
 
     def channel_named(self, name: str, user: Operation) -> Channel:
-        if name not in self.named:
+        if name not in self._named:
             allocation = self.allocation(name, user)
             channel = self._new_channel(allocation.position, allocation.direction, allocation.channel, user)
             channel.label = f"@{allocation.text('fifo_name') or name}"
             channel.packet = None if allocation.packet is None else allocation.packet.data
             channel.object_bytes = allocation.optional_integer("object_bytes")
-            self.named[name] = channel
-        return self.named[name]
+            self._named[name] = channel
+        return self._named[name]
 
 
 class Sites:

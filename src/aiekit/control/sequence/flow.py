@@ -63,14 +63,12 @@ def _loop(run: Run, op: Operation, counters: range, carried: list[Any]) -> None:
 
 
 def _for(run: Run, op: Operation) -> None:
-    start, stop, step = (run.values.number(operand, op) for operand in op.operands[:3])
+    start, stop, step = run.values.numbers(op.operands[:3], op)
     _loop(run, op, trips(op, start, stop, step), _meanings(run, op)[3:])
 
 
 def _affine_for(run: Run, op: Any) -> None:
-    lower, upper = (
-        [run.values.number(value, op) for value in part] for part in (op.lowerBoundOperands, op.upperBoundOperands)
-    )
+    lower, upper = (run.values.numbers(part, op) for part in (op.lowerBoundOperands, op.upperBoundOperands))
     start, stop = max(affine_results(op, "lowerBoundMap", lower)), min(affine_results(op, "upperBoundMap", upper))
     _loop(run, op, trips(op, start, stop, op.step.value.data), [run.values.of(value) for value in op.inits])
 
@@ -94,7 +92,7 @@ def _if(run: Run, op: Operation) -> None:
 
 
 def _affine_if(run: Run, op: Any) -> None:
-    numbers, condition = [run.values.number(operand, op) for operand in op.operands], op.condition.data
+    numbers, condition = run.values.numbers(op.operands, op), op.condition.data
     dimensions, symbols = numbers[: condition.num_dims], numbers[condition.num_dims :]
     sides = [
         (each.kind.name, each.lhs.eval(dimensions, symbols) - each.rhs.eval(dimensions, symbols))

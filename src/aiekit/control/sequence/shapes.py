@@ -198,7 +198,7 @@ class Plan(NamedTuple):
 
 
 def plan_shape(shape: Shape, channel: Channel, op: Operation) -> Plan:
-    plan: Plan | None = channel.by_shape.get(shape)
+    plan: Plan | None = channel.shapes.get(shape)
     if plan is None:
         loops = _task_loops(shape, channel, op)
         if shape.padding:
@@ -206,5 +206,5 @@ def plan_shape(shape: Shape, channel: Channel, op: Operation) -> Plan:
         else:
             pieces = pieces_of(loops, shape.options, channel, op)
             _check_length(shape, loops.run_elements, op)
-        plan = channel.by_shape[shape] = Plan(pieces, loops.sizes[3], pieces[0].loops.sizes != loops.sizes)
+        plan = channel.shapes[shape] = Plan(pieces, loops.sizes[3], pieces[0].loops.sizes != loops.sizes)
     return plan

@@ -81,19 +81,16 @@ def _write_plain(run: Run, task: Task, body: Region, packet: PacketInfo | None) 
     given = get("static_offset")
     elements = 0 if given is None else given.value.data
     if operands:
-        segments, numbers = (
-            properties["operandSegmentSizes"].data.data,
-            [run.values.number(each, op) for each in operands],
-        )
+        segments, numbers = properties["operandSegmentSizes"].data.data, run.values.numbers(operands, op)
         # The second of the 4-byte segment sizes is the offset's.
         elements = numbers.pop(0) if segments[4] else elements
         key += (segments, *numbers)
-    piece: Piece | None = channel.by_attributes.get(key)
+    piece: Piece | None = channel.shapes.get(key)
     if piece is None:
         (link,) = links_of(body, task.op, channel, packet, run.values)
         if len(link.plan.pieces) > 1 or not link.plan.is_chain:
             return False
-        piece = channel.by_attributes[key] = link.plan.pieces[0]
+        piece = channel.shapes[key] = link.plan.pieces[0]
     task.parts, task.moved = None, piece.run_bytes
     task.element_bits = bits = piece.loops.element_bits
     offset, pool, stream, location = byte_offset(elements, bits, op), task.pool, run.stream, location_of(op)

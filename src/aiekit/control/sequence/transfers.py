@@ -70,11 +70,17 @@ def _pieces(loops: Loops, options: Options, channel: Channel, op: AieOp) -> tupl
 def read_transfer(op: NpuDmaMemcpyNdOp, channel: Channel, values: Values) -> Transfer:
     offsets, sizes, strides = op.lists(lambda value: values.number(value, op))
     (buffer, *_), properties = operands_of(op), op.properties
-    key = id(buffer.type), *sizes, *strides, *((name, properties[name]) for name in properties.keys() - _NOT_SHAPE)
-    pieces: tuple[Piece, ...] | None = None if op.attributes else channel.by_shape.get(key)
+    key = (
+        channel.packet,
+        id(buffer.type),
+        *sizes,
+        *strides,
+        *((name, properties[name]) for name in properties.keys() - _NOT_SHAPE),
+    )
+    pieces: tuple[Piece, ...] | None = None if op.attributes else channel.shapes.get(key)
     if pieces is None:
         options = transfer_options(op, channel)
-        pieces = channel.by_shape[key] = _pieces(Loops.written(sizes, strides, op.element_bits), options, channel, op)
+        pieces = channel.shapes[key] = _pieces(Loops.written(sizes, strides, op.element_bits), options, channel, op)
     offset = byte_offset(sum(map(int.__mul__, offsets, strides)), pieces[0].loops.element_bits, op)
     return Transfer(values.view(buffer, op), offset, pieces)
 
@@ -176,7 +182,7 @@ def check_push(op: AieOp, channel: Channel, number: int, repeats: int) -> None:
 
 def _push_queue(run: Run, op: NpuPushQueueOp) -> None:
     channel, stream = pushed_channel(op, run.site), run.stream
-    repeats, number = (run.values.number(operand, op) for operand in op.operands)
+    repeats, number = run.values.numbers(op.operands, op)
     check_push(op, channel, number, repeats)
     push = stream.push(channel, number, repeats + 1, op.integer("issue_token") != 0, location_of(op))
     stream.pools.of(channel).lend(number, push)

@@ -95,6 +95,9 @@ class Values:
             raise wrong_value(user, "a constant", number)
         return number
 
+    def numbers(self, values: Iterable[SSAValue], user: Operation) -> list[int]:
+        return [self.number(value, user) for value in values]
+
     def known_number(self, value: SSAValue) -> int | None:
         number = self.of(value)
         return number if type(number) is int else None
