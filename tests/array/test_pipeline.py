@@ -92,5 +92,10 @@ def test_rules_are_judged_again_once_tiles_have_places():
     assert error.location.line == line_with(text, "%lock =")
 
 
+def test_a_fifo_too_large_for_any_descriptor_is_refused():
+    text = COPY.replace("16xi32", f"{10**30}xi32")
+    assert error_of(physical, text).location.line == line_with(text, "aie.objectfifo @feed")
+
+
 def test_a_design_without_a_device_gets_the_first_one():
     assert "aie.device(xcvc1902)" in opt("%t = aie.tile(7, 8)", "aie-canonicalize-device")
