@@ -25,6 +25,7 @@ def model(*stages, sent=None):
 def test_configurations_that_differ_only_in_their_programs_stay_apart(via):
     result = run(model("ones", "tens", "tens", "ones", "tens"), counting(32), via=via)
     assert result.arguments[1].tolist() == (counting(32) + 32).tolist()
+    assert result.devices == ["main", "ones", "tens"]
     sent = {entry.name: entry.bytes for entry in result.traffic if entry.tile == (0, 0)}
     assert sent == {"@up": 2 * 128, "@tens_up": 3 * 128, "@down": 5 * 128}
 

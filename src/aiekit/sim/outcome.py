@@ -25,6 +25,7 @@ class SimulationResult:
         self.arguments = arguments
         self.traffic = traffic
         self.deadlock = deadlock
+        self.devices = [legend.device for legend in legends if legend.device]  # those loaded, the latest last
         self._memories = memories
         self._legends = legends
 
