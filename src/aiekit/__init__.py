@@ -15,6 +15,7 @@ from aiekit.diagnostics import AiekitError, Diagnostic, collect_warnings
 if TYPE_CHECKING:
     from aiekit.driver.build import Build, compile
     from aiekit.iron import use_in_iron
+    from aiekit.report.page import html_report
     from aiekit.simulation import SimulationError, SimulationResult, simulate
 
 __all__ = [
@@ -25,10 +26,11 @@ __all__ = [
     "SimulationResult",
     "collect_warnings",
     "compile",
+    "html_report",
     "simulate",
     "use_in_iron",
 ]
-_HOMES = {"Build": "driver.build", "compile": "driver.build", "use_in_iron": "iron"}
+_HOMES = {"Build": "driver.build", "compile": "driver.build", "html_report": "report.page", "use_in_iron": "iron"}
 
 
 def __getattr__(name: str) -> Any:
