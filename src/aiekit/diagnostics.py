@@ -165,10 +165,17 @@ def _handled_by(handler: Callable[[Diagnostic], None]) -> Iterator[None]:
 
 
 @contextmanager
-def collect_warnings() -> Iterator[list[Diagnostic]]:
-    """Gather warnings and remarks in a list instead of printing them."""
+def collect_warnings(*, pass_on: bool = False) -> Iterator[list[Diagnostic]]:
+    """Gather warnings and remarks in a list instead of printing them, or with `pass_on` as well."""
     collected: list[Diagnostic] = []
-    with _handled_by(collected.append):
+    outer = _handler.get()
+
+    def collect(diagnostic: Diagnostic) -> None:
+        collected.append(diagnostic)
+        if pass_on:
+            outer(diagnostic)
+
+    with _handled_by(collect):
         yield collected
 
 
