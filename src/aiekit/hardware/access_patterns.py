@@ -107,10 +107,10 @@ def split(loops: Loops, limits: TileLimits, *, linear: bool = False) -> tuple[Lo
     return _Splitter(limits, linear).split(loops)
 
 
-def fit(loops: Loops, limits: TileLimits, *, linear: bool) -> tuple[Loops, ...] | None:
-    """As `split`, but it also overlooks the strides of loops that take one step."""
-    as_written = split(loops, limits, linear=linear)
-    if as_written is not None and len(as_written) == 1 and as_written[0].sizes[-1] == loops.sizes[-1]:
+def fit(loops: Loops, limits: TileLimits, *, linear: bool, may_add_runs: bool) -> tuple[Loops, ...] | None:
+    """As `split`, but it overlooks the strides of loops that take one step, unless one descriptor does without that."""
+    as_written = split(loops, limits, linear=linear) or ()
+    if len(as_written) == 1 and (may_add_runs or as_written[0].sizes[-1] == loops.sizes[-1]):
         return as_written
     return split(loops.without_idle_strides(), limits, linear=linear)
 

@@ -115,10 +115,12 @@ def _warn_of_word_steps(loops: Loops, op: Operation) -> None:
         warn(message, location_of(op))
 
 
-def pieces_of(loops: Loops, options: Options, channel: Channel, op: Operation) -> tuple[Piece, ...]:
+def pieces_of(
+    loops: Loops, options: Options, channel: Channel, op: Operation, *, may_add_runs: bool = False
+) -> tuple[Piece, ...]:
     """The descriptors that run the loops. The first takes the lock, and the last gives it back."""
     linear = _is_linear(loops, channel)
-    parts = fit(loops, channel.limits, linear=linear)
+    parts = fit(loops, channel.limits, linear=linear, may_add_runs=may_add_runs)
     # Each run takes the locks anew, so a split must not add runs.
     if parts is None or (options.locks != NO_LOCKS and any(1 < part.sizes[3] != loops.sizes[3] for part in parts)):
         raise error_at(op, fault_of(loops.without_idle_strides(), channel.limits, linear=linear) or "")

@@ -64,7 +64,7 @@ def _pieces(loops: Loops, options: Options, channel: Channel, op: AieOp) -> tupl
         # Pushes alone repeat a linear run, however often.
         (piece,) = pieces_of(loops._replace(sizes=(*inner, 1)), options, channel, op)
         return (piece._replace(runs=runs),)
-    return pieces_of(loops, options, channel, op)
+    return pieces_of(loops, options, channel, op, may_add_runs=True)
 
 
 def read_transfer(op: NpuDmaMemcpyNdOp, channel: Channel, values: Values) -> Transfer:
