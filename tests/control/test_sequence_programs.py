@@ -183,3 +183,8 @@ def test_parameters_reach_cores_after_the_load_and_descriptors_after_their_patch
 def test_a_parameter_has_one_kind():
     text = PARAMETERS.replace("@gain : bf16\n    memref.store %gain, %kept[] : memref<bf16>", "@start : i32")
     assert "both" in error_of(aiekit.compile, text).message
+
+
+def test_a_load_by_its_older_attribute_names_the_device_and_keeps_its_id():
+    text = design("aiex.npu.load_pdi {ref = @other}") + "aie.device(npu2) @other {\n}"
+    assert commands(text) == [LoadPdi(0, "other")]

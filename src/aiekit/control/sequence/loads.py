@@ -35,6 +35,9 @@ def _load(run: Run, op: NpuLoadPdiOp) -> None:
     command = load_of(op)
     if op.device_ref is not None:
         command.id = _pdi_number(op, "device_ref", run.site.scope)
+    elif "ref" in op.attributes:
+        # The name that some designs of 2025 have. aiecc does not number it, so its id stays as written.
+        command.device = referenced_device(op, "ref", run.site.scope).sym_name
     run.stream.load(command)
 
 
