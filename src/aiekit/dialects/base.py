@@ -64,6 +64,7 @@ def define_op(
         op_class.name = name
         irdl_op_definition(op_class)
         op_class.get_irdl_definition().options.append(ParsePropInAttrDict())
+        construct.add_direct_accessors(op_class)
         op_class.SPEC = OpSpec(syntax, keywords or {}, parents, implicit_end)
         return op_class
 
@@ -109,10 +110,10 @@ class AieOp(IRDLOperation, metaclass=_PlainChecks):
         return default if value is None else value
 
     def optional_integer(self, name: str) -> int | None:
-        attribute = self.get_attr_or_prop(name)
-        if attribute is None:
+        attribute = self.properties.get(name)
+        if attribute is None and (attribute := self.attributes.get(name)) is None:
             return None
-        if not isinstance(attribute, IntegerAttr):
+        if type(attribute) is not IntegerAttr:
             raise error_at(self, f"'{name}' must be an integer")
         return attribute.value.data
 

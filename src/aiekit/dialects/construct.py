@@ -1,12 +1,13 @@
 """Makes ops and puts them in blocks by filling in xDSL's objects field by field, several times faster than it does."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from xdsl.dialects.builtin import UNKNOWN_LOC
 from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue, SSAValues, Use
-from xdsl.irdl import IRDLOperation, OptionalDef
+from xdsl.irdl import IRDLOperation, OptionalDef, VariadicDef
 
 OpT = TypeVar("OpT", bound=Operation)
 
@@ -19,6 +20,24 @@ def _default_properties(kind: type[Operation]) -> dict[str, Attribute]:
     declared = kind.get_irdl_definition().properties if issubclass(kind, IRDLOperation) else {}
     required = {name: each.default_value for name, each in declared.items() if not isinstance(each, OptionalDef)}
     return {name: value for name, value in required.items() if value is not None}
+
+
+def add_direct_accessors(kind: type[IRDLOperation]) -> None:
+    """Read an operand, result or region that has a fixed place by its index. xDSL's accessors make six calls."""
+    definition = kind.get_irdl_definition()
+    for field, declared in (
+        ("_operands", definition.operands),
+        ("results", definition.results),
+        ("regions", definition.regions),
+    ):
+        for index, (name, each) in enumerate(declared):
+            if isinstance(each, VariadicDef):
+                break
+            setattr(kind, name, property(partial(_item, attrgetter(field), index)))
+
+
+def _item(items_of: Callable[[Operation], Any], index: int, op: Operation) -> Any:
+    return tuple.__getitem__(items_of(op), index)
 
 
 def _uses(op: Operation, used: Iterable[Any]) -> tuple[Use, ...]:
