@@ -9,7 +9,7 @@ from support import read
 
 from aiekit.cores.host import HostCompiler, HostCore, Stop
 from aiekit.cores.peano_ir import peano_ir
-from aiekit.dialects.aie.device import CoreOp
+from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.base import walk
 from aiekit.dialects.scope import Scope
 from aiekit.hardware.kinds import Tile

@@ -13,8 +13,10 @@ from xdsl.ir import Operation
 from aiekit.array.sorting import sorted_as_gcc
 from aiekit.array.tiles import by_tile, elements_of
 from aiekit.diagnostics import Note, warn
-from aiekit.dialects.aie.device import CoreOp, DeviceOp, tile_like
+from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.memory import BufferOp
+from aiekit.dialects.aie.tiles import tile_like
 from aiekit.dialects.base import error_at, int_attr, location_of, note_at, ops_of
 from aiekit.dialects.scope import symbol_name
 from aiekit.hardware.devices import Device

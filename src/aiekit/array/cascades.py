@@ -1,7 +1,8 @@
 """Cascade flows become each core's choice of where its cascade comes in and goes out."""
 
-from aiekit.dialects.aie.device import DeviceOp, tile_of
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.routing import CascadeFlowOp, ConfigureCascadeOp
+from aiekit.dialects.aie.tiles import tile_of
 from aiekit.dialects.base import error_at, located, note_at, ops_of
 from aiekit.hardware.kinds import Bundle, Tile
 from aiekit.hardware.switches import OPPOSITE, neighbour

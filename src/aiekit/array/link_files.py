@@ -6,7 +6,8 @@ from xdsl.dialects.builtin import ArrayAttr, StringAttr, SymbolRefAttr
 from xdsl.ir import Operation
 
 from aiekit.diagnostics import warn
-from aiekit.dialects.aie.device import CoreOp, DeviceOp
+from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.base import error_at, location_of, note_at, ops_of, walk
 from aiekit.dialects.scope import symbol_name
 

@@ -8,9 +8,10 @@ from xdsl.dialects.builtin import IntegerAttr, ModuleOp
 
 from aiekit.diagnostics import AiekitError
 from aiekit.dialects.aie.attributes import PacketInfo, PacketInfoAttr
-from aiekit.dialects.aie.device import DeviceOp, TileIndex, TileOp, tile_of
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma import ShimDMAAllocationOp
 from aiekit.dialects.aie.routing import FlowOp, PacketFlowOp
+from aiekit.dialects.aie.tiles import TileIndex, TileOp, tile_of
 from aiekit.dialects.base import error_at, int_attr, located, note_at, ops_of
 from aiekit.dialects.scope import symbol_name
 from aiekit.hardware.devices import LARGEST_PACKET_ID, Device

@@ -20,9 +20,10 @@ from aiekit.array.routing import find_routes
 from aiekit.array.scratchpad import lower_scratchpad_parameters
 from aiekit.array.tiles import ensure_device, tidy_tiles
 from aiekit.array.trace import lower_traces
-from aiekit.dialects.aie.device import DeviceOp, LogicalTileOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma import DMAEngine
 from aiekit.dialects.aie.dma_folding import simplify_engine
+from aiekit.dialects.aie.tiles import LogicalTileOp
 from aiekit.dialects.base import AieOp, ops_of
 from aiekit.dialects.scope import Scope
 

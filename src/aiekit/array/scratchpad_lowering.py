@@ -11,9 +11,11 @@ from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import IndexType, IntegerAttr, MemRefType, SymbolRefAttr, bf16, i16, i32
 from xdsl.ir import Operation
 
-from aiekit.dialects.aie.device import CoreOp, DeviceOp, tile_like
+from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.memory import BufferOp, LockOp, UseLockOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
+from aiekit.dialects.aie.tiles import tile_like
 from aiekit.dialects.aiex.fields import FALSE, unsigned_attr
 from aiekit.dialects.aiex.npu import NpuWrite32Op
 from aiekit.dialects.aiex.resets import SetLockOp

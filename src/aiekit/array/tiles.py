@@ -5,7 +5,8 @@ from typing import TypeVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
-from aiekit.dialects.aie.device import DeviceOp, TileElement, TileOp
+from aiekit.dialects.aie.device import DeviceOp
+from aiekit.dialects.aie.tiles import TileElement, TileOp
 from aiekit.dialects.base import error_at, located, note_at, ops_of, walk
 from aiekit.dialects.scope import Scope
 from aiekit.hardware.devices import device_named

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from aiekit.commands import Command, MaskWrite, Write
-from aiekit.dialects.aie.device import DeviceOp, tile_of
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma import DMAChannel, DMAEngine
 from aiekit.dialects.aie.memory import LockOp, UseLockOp
 from aiekit.dialects.aie.objectfifo_rearm import BoundChannel, ObjectFifoRearmBindingOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
+from aiekit.dialects.aie.tiles import tile_of
 from aiekit.dialects.aiex.resets import (
     CoreResetOp,
     DmaChannelResetForOp,

@@ -44,7 +44,7 @@ from aiekit.cores.llvm.values import (
     static,
     with_scalar,
 )
-from aiekit.dialects.aie.device import CoreOp
+from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.memory import type_bytes
 from aiekit.dialects.scope import Scope
 from aiekit.dialects.standard.trips import trip_count

@@ -18,8 +18,9 @@ from aiekit.cores.host_state import Stop, Storage
 from aiekit.cores.llvm.values import setting
 from aiekit.cores.llvm.views import initial_bytes, storage_bytes
 from aiekit.cores.symbols import buffer_address, callee_of, check_reach, local_lock_id, referenced
-from aiekit.dialects.aie.device import CoreOp, TileElement
+from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.memory import BufferOp, LockOp
+from aiekit.dialects.aie.tiles import TileElement
 from aiekit.dialects.base import error_at, location_of, walk
 from aiekit.dialects.scope import Scope, symbol_name
 from aiekit.hardware.devices import Device

@@ -17,7 +17,8 @@ from xdsl.traits import is_side_effect_free
 
 from aiekit.cores.intrinsics import EXPANSIONS, CoreTarget, Expansion, core_target, new_op
 from aiekit.cores.symbols import buffer_name, core_function_name, local_lock_id
-from aiekit.dialects.aie.device import CoreOp, DeviceOp, EndOp
+from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.device import DeviceOp, EndOp
 from aiekit.dialects.aie.memory import BufferOp, LockOp
 from aiekit.dialects.base import error_at, int_attr, note_at, ops_of, walk
 from aiekit.dialects.scope import Scope, symbol_name

@@ -7,8 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from aiekit.cores.symbols import buffer_address, buffer_name
-from aiekit.dialects.aie.device import CoreOp, DeviceOp, TileOp
+from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.memory import BufferOp
+from aiekit.dialects.aie.tiles import TileOp
 from aiekit.dialects.base import error_at
 from aiekit.hardware.kinds import Tile, TileKind
 

@@ -17,7 +17,8 @@ from aiekit.cores.peano_elf import checked_program, core_key, elf_path
 from aiekit.cores.peano_ir import peano_ir
 from aiekit.cores.peano_search import TOOLS, Peano
 from aiekit.diagnostics import AiekitError, Note
-from aiekit.dialects.aie.device import CoreOp, DeviceOp
+from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.base import error_at
 from aiekit.dialects.scope import Scope
 from aiekit.files import inside, write_outputs

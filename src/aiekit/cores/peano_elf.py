@@ -8,7 +8,8 @@ from pathlib import Path
 from aiekit.cores.memory_map import MemoryMap
 from aiekit.cores.symbols import core_function_name
 from aiekit.diagnostics import AiekitError, ByteLocation
-from aiekit.dialects.aie.device import CoreOp, DeviceOp
+from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.base import error_at, location_of, note_at
 from aiekit.files import inside, read_bytes
 from aiekit.formats.core_elf import Program, read_program

@@ -27,7 +27,7 @@ from aiekit.cores.symbols import (
     has_body,
     local_lock_id,
 )
-from aiekit.dialects.aie.device import CoreOp
+from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.memory import BufferOp, LockOp
 from aiekit.dialects.scope import Scope, symbol_name
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.ir import Operation
 
-from aiekit.dialects.aie.device import CoreOp
+from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.memory import BufferOp, LockOp
 from aiekit.dialects.base import error_at, note_at
 from aiekit.dialects.scope import Scope

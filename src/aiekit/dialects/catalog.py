@@ -18,7 +18,7 @@ _HOMES = {
     "aie.objectfifo": ("objectfifo", "objectfifo_types"),
     "aie.trace": ("trace", "trace_events"),
     "aie.runtime_sequence": ("sequence",),
-    "aie.": ("device", "memory", "attributes", "dma_bd", "dma", "routing", "switchbox", "streams"),
+    "aie.": ("device", "tiles", "core", "memory", "attributes", "dma_bd", "dma", "routing", "switchbox", "streams"),
     "aiex.cert": ("cert",),
     "aiex.npu.dma_": ("transfers",),
     "aiex.npu.": ("npu", "writebd", "loading"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -86,3 +87,22 @@ def compile_syntax(op_class: type[AieOp]) -> FormatProgram:
     for name in op_class.SPEC.keywords:
         text = re.sub(rf"\${name}\b", f"custom<Keyword>(${name})", text)
     return FormatProgram.from_str(text, definition)
+
+
+def parse_attr_dict(parser: Parser, op_class: type[AieOp], properties: dict[str, Attribute]) -> dict[str, Attribute]:
+    """Read an op's dictionary: its declared properties go to `properties`, and the rest is returned."""
+    attributes = parser.parse_optional_attr_dict()
+    for name in attributes.keys() & op_class.get_irdl_definition().properties.keys():
+        properties[name] = attributes.pop(name)
+    return attributes
+
+
+def print_attr_dict(printer: Printer, op: AieOp, shown: Iterable[str] = ()) -> None:
+    """Print the properties that are not `shown` elsewhere and not at their default, with the attributes."""
+    declared = op.get_irdl_definition().properties
+    properties = {
+        name: value
+        for name, value in op.properties.items()
+        if name not in declared or value != declared[name].default_value
+    }
+    printer.print_op_attributes(properties | op.attributes, reserved_attr_names=tuple(shown))

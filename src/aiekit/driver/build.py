@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from aiekit.commands import Command, ControlPacket
 from aiekit.diagnostics import Source
-from aiekit.dialects.aie.device import CoreOp, DeviceOp
+from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.base import error_at, ops_of
 from aiekit.driver.collector import collector_paused
 from aiekit.driver.design import Control, Design, sequences_of

@@ -10,7 +10,8 @@ from aiekit.cert.program import Job
 from aiekit.cert.targets import AIE2PS, AIE4, target_named
 from aiekit.commands import Command
 from aiekit.diagnostics import raise_all, warn
-from aiekit.dialects.aie.device import CoreOp, DeviceOp
+from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.base import location_of, ops_of, walk
 from aiekit.driver.design import Control, sequences_of
 

@@ -14,8 +14,9 @@ from xdsl.ir import Operation, SSAValue
 from aiekit.control.sequence.calls import Calls
 from aiekit.control.sequence.channels import Site, Sites
 from aiekit.control.sequence.values import Values
-from aiekit.dialects.aie.device import DeviceOp, TileElement, TileOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
+from aiekit.dialects.aie.tiles import TileElement, TileOp
 from aiekit.dialects.aiex.loading import ConfigureOp, NpuLoadPdiOp, RunOp
 from aiekit.dialects.aiex.npu import NpuAddressPatchOp
 from aiekit.dialects.base import AieOp, error_at, located, note_at, ops_of, walk

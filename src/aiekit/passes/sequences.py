@@ -8,7 +8,7 @@ from aiekit.control.npu_ops import patch_of
 from aiekit.control.sequence.channels import Site
 from aiekit.control.sequence.values import Values, View
 from aiekit.diagnostics import AiekitError
-from aiekit.dialects.aie.device import CoreOp
+from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.dma import DMAEngine
 from aiekit.dialects.aiex.npu import NpuAddressPatchOp
 from aiekit.dialects.aiex.tasks import DMAConfigureTaskOp, TaskOp

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from aiekit.cores.host import HostCompiler, HostCore, HostProgram
 from aiekit.diagnostics import AiekitError, Note, raise_all, warn
-from aiekit.dialects.aie.device import CoreOp, DeviceOp
+from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.base import error_at, location_of, ops_of
 from aiekit.hardware.kinds import Tile
 

@@ -20,7 +20,7 @@ from aiekit.array.fifos.engines import EngineWriter
 from aiekit.array.fifos.pools import plan_pools
 from aiekit.array.fifos.references import rearm_binding, redirect_references
 from aiekit.array.fifos.structure import move_after_pools, shim_allocation, write_flows, write_pools
-from aiekit.dialects.aie.device import TileIndex
+from aiekit.dialects.aie.tiles import TileIndex
 from aiekit.dialects.base import erase
 from aiekit.dialects.scope import symbol_name
 
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from xdsl.ir import Operation, SSAValue
 
     from aiekit.array.fifos.plan import Fifo, Pool
-    from aiekit.dialects.aie.device import CoreOp, DeviceOp
+    from aiekit.dialects.aie.core import CoreOp
+    from aiekit.dialects.aie.device import DeviceOp
     from aiekit.hardware.devices import Device
     from aiekit.hardware.kinds import Direction, Tile
 

@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 
 from aiekit.array.fifos.plan import End, Fifo
 from aiekit.diagnostics import warn
-from aiekit.dialects.aie.device import CoreOp
+from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.objectfifo_access import (
     FifoAccessOp,
     ObjectFifoAcquireOp,

@@ -8,9 +8,10 @@ from xdsl.ir import Operation, SSAValue
 from aiekit.array.fifos.plan import End, Fifo
 from aiekit.diagnostics import Note
 from aiekit.dialects.aie.attributes import PacketInfo
-from aiekit.dialects.aie.device import DeviceOp, tile_like
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma import DMAEngine, ShimDMAAllocationOp
 from aiekit.dialects.aie.routing import FlowOp, PacketFlowOp
+from aiekit.dialects.aie.tiles import tile_like
 from aiekit.dialects.base import error_at, note_at
 from aiekit.hardware.devices import LARGEST_PACKET_ID, NEIGHBOUR_DMA_CHANNELS, Device
 from aiekit.hardware.kinds import Bundle, Direction, Port, Tile, TileKind

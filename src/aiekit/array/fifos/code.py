@@ -9,8 +9,8 @@ from xdsl.dialects.builtin import DenseArrayBase, MemRefType, UnitAttr, i1, i32,
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from aiekit.array.fifos.constants import Constants
-from aiekit.dialects.aie.device import INDEX
 from aiekit.dialects.aie.memory import UseLockOp
+from aiekit.dialects.aie.tiles import INDEX
 from aiekit.dialects.base import int_attr
 from aiekit.dialects.construct import create, empty_block, insert
 from aiekit.hardware.kinds import LockAction

@@ -15,7 +15,7 @@ from aiekit.array.fifos.constants import Constants
 from aiekit.array.fifos.counters import COUNTER, fold_counters
 from aiekit.array.fifos.plan import End, Pool
 from aiekit.array.fifos.unrolling import add_unroll_hints
-from aiekit.dialects.aie.device import CoreOp
+from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.objectfifo_access import ObjectFifoSubviewAccessOp
 from aiekit.dialects.aie.objectfifo_types import ObjectFifoSubviewType
 from aiekit.dialects.base import erase

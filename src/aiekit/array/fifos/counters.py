@@ -15,7 +15,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from aiekit.array.fifos.accesses import ancestors
 from aiekit.array.fifos.code import CELL
 from aiekit.array.fifos.constants import Constants
-from aiekit.dialects.aie.device import CoreOp
+from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.base import constant_of, operands_of, walk
 from aiekit.dialects.construct import insert_before
 from aiekit.dialects.standard.integers import INTEGER_OPS, fold

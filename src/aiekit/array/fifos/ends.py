@@ -7,13 +7,13 @@ from xdsl.ir import Operation
 
 from aiekit.array.fifos.plan import Delegate, End, Fifo, Link
 from aiekit.diagnostics import warn
-from aiekit.dialects.aie.device import TileOp, tile_of
 from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp
 from aiekit.dialects.aie.objectfifo_links import (
     ObjectFifoAllocateOp,
     ObjectFifoLinkOp,
     ObjectFifoRegisterExternalBuffersOp,
 )
+from aiekit.dialects.aie.tiles import TileOp, tile_of
 from aiekit.dialects.base import error_at, location_of, note_at
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import Direction, Tile

@@ -8,11 +8,12 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from aiekit.array.fifos.chains import Chain, Transfer
 from aiekit.array.fifos.constants import Constants
 from aiekit.array.fifos.plan import End
-from aiekit.dialects.aie.device import DeviceOp, EndOp, TileIndex, tile_like
+from aiekit.dialects.aie.device import DeviceOp, EndOp
 from aiekit.dialects.aie.dma import DMAEngine, DMAOp, DMAStartOp, MemOp, MemTileDMAOp, NextBDOp, ShimDMAOp
 from aiekit.dialects.aie.dma_bd import DMABDOp, DMABDPACKETOp
 from aiekit.dialects.aie.dma_rules import check_descriptor
 from aiekit.dialects.aie.memory import UseLockOp
+from aiekit.dialects.aie.tiles import TileIndex, tile_like
 from aiekit.dialects.base import error_at, int_attr, located
 from aiekit.dialects.construct import empty_block, insert, insert_before, insert_blocks
 from aiekit.hardware.kinds import Tile, TileKind

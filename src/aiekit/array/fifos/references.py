@@ -6,7 +6,8 @@ from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from aiekit.array.fifos.plan import Fifo
-from aiekit.dialects.aie.device import DeviceOp, TileIndex
+from aiekit.dialects.aie.device import DeviceOp
+from aiekit.dialects.aie.tiles import TileIndex
 from aiekit.dialects.base import error_at, located
 from aiekit.hardware.devices import Device
 

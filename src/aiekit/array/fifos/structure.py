@@ -8,10 +8,11 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from aiekit.array.fifos.plan import End, Fifo, Pool
 from aiekit.array.fifos.pools import object_bytes
-from aiekit.dialects.aie.device import DeviceOp, TileIndex, TileOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma import ShimDMAAllocationOp
 from aiekit.dialects.aie.memory import BufferOp, LockOp
 from aiekit.dialects.aie.routing import FlowOp, PacketFlowOp
+from aiekit.dialects.aie.tiles import TileIndex, TileOp
 from aiekit.dialects.base import int_attr, located
 from aiekit.dialects.construct import insert, insert_before
 from aiekit.hardware.devices import Device

@@ -16,7 +16,7 @@ from aiekit.array.fifos.code import Code
 from aiekit.array.fifos.constants import Constants
 from aiekit.array.fifos.counters import Propagation, fold_counters
 from aiekit.array.fifos.plan import End
-from aiekit.dialects.aie.device import CoreOp
+from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.base import constant_of, erase, int_attr, walk
 from aiekit.dialects.construct import clone, insert_before
 from aiekit.dialects.standard.integers import signed, width_of

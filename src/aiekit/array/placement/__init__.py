@@ -6,9 +6,10 @@ from aiekit.array.placement.cores import CorePlacer
 from aiekit.array.placement.demands import Demands
 from aiekit.array.placement.feeders import place_feeders
 from aiekit.array.placement.floorplan import Floorplan
-from aiekit.dialects.aie.device import DeviceOp, LogicalTileOp, TileIndex
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp
 from aiekit.dialects.aie.objectfifo_links import ObjectFifoAllocateOp
+from aiekit.dialects.aie.tiles import LogicalTileOp, TileIndex
 from aiekit.dialects.base import error_at, located, ops_of
 from aiekit.hardware.kinds import Tile, TileKind
 

@@ -16,9 +16,9 @@ from aiekit.array.placement.cores import CorePlacer, neighbours, no_place_for
 from aiekit.array.placement.demands import Bond, is_logical_core
 from aiekit.array.placement.floorplan import Floorplan, allows
 from aiekit.diagnostics import AiekitError, Note
-from aiekit.dialects.aie.device import LogicalTileOp, TileLike, tile_like
 from aiekit.dialects.aie.memory import type_bytes
 from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp
+from aiekit.dialects.aie.tiles import LogicalTileOp, TileLike, tile_like
 from aiekit.hardware.kinds import Direction, Tile, TileKind
 
 _MOVES_PER_CORE = 600

@@ -10,7 +10,7 @@ from collections import defaultdict
 from aiekit.array.placement.demands import Bond
 from aiekit.array.placement.floorplan import Floorplan, allows
 from aiekit.diagnostics import AiekitError, Note
-from aiekit.dialects.aie.device import LogicalTileOp, TileLike, TileOp
+from aiekit.dialects.aie.tiles import LogicalTileOp, TileLike, TileOp
 from aiekit.dialects.base import error_at, note_at
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import Direction, Tile, TileKind

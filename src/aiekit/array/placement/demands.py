@@ -7,11 +7,13 @@ from typing import NamedTuple
 from xdsl.ir import Operation, SSAValue
 
 from aiekit.diagnostics import Note
-from aiekit.dialects.aie.device import CoreOp, DeviceOp, LogicalTileOp, TileLike, tile_like
+from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.memory import BufferOp
 from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp
 from aiekit.dialects.aie.objectfifo_links import ObjectFifoLinkOp
 from aiekit.dialects.aie.routing import CascadeFlowOp, FlowOp, PacketFlowOp
+from aiekit.dialects.aie.tiles import LogicalTileOp, TileLike, tile_like
 from aiekit.dialects.base import ancestor, note_at, ops_of
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import Bundle, Direction, Port, Tile, TileKind

@@ -7,7 +7,7 @@ from collections import Counter
 
 from aiekit.array.placement.floorplan import Floorplan
 from aiekit.diagnostics import Note, warn
-from aiekit.dialects.aie.device import KIND_NAMES, LogicalTileOp, TileLike, TileOp
+from aiekit.dialects.aie.tiles import KIND_NAMES, LogicalTileOp, TileLike, TileOp
 from aiekit.dialects.base import error_at, location_of
 from aiekit.hardware.kinds import Direction, Tile, TileKind
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from aiekit.array.placement.demands import Bond, Demands
-from aiekit.dialects.aie.device import LogicalTileOp, TileLike
+from aiekit.dialects.aie.tiles import LogicalTileOp, TileLike
 from aiekit.dialects.base import error_at
 from aiekit.hardware.kinds import Direction, Tile
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from aiekit.array.routing.settings import End
 from aiekit.array.routing.streams import Flow
-from aiekit.dialects.aie.device import DeviceOp, tile_of
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.routing import FlowOp, PacketFlowOp
+from aiekit.dialects.aie.tiles import tile_of
 from aiekit.dialects.base import error_at, location_of
 from aiekit.hardware.devices import LARGEST_PACKET_ID
 from aiekit.hardware.packet_ids import matching

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from aiekit.array.routing.fixed import read_switches
 from aiekit.array.routing.settings import Arrival, End, Switches, follow
-from aiekit.dialects.aie.device import DeviceOp, TileIndex
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.routing import FlowOp, PacketFlowOp
+from aiekit.dialects.aie.tiles import TileIndex
 from aiekit.dialects.base import located
 from aiekit.hardware.devices import LARGEST_PACKET_ID
 from aiekit.hardware.kinds import Bundle, Port

@@ -9,7 +9,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from aiekit.array.routing.router import Routes
 from aiekit.array.routing.settings import End, Select, Switch
-from aiekit.dialects.aie.device import DeviceOp, TileOp, tile_of
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.routing import FlowOp
 from aiekit.dialects.aie.switchbox import (
     AMSelOp,
@@ -22,6 +22,7 @@ from aiekit.dialects.aie.switchbox import (
     SwitchboxOp,
     WireOp,
 )
+from aiekit.dialects.aie.tiles import TileOp, tile_of
 from aiekit.dialects.base import OpT, located, ops_of
 from aiekit.hardware.kinds import Bundle, Port, Tile
 from aiekit.hardware.switches import OPPOSITE, neighbour

@@ -6,7 +6,9 @@ from xdsl.dialects.builtin import StringAttr, SymbolRefAttr
 from xdsl.ir import Attribute, Block, Operation, Region
 
 from aiekit.array.trace.unit import Unit
-from aiekit.dialects.aie.device import CoreOp, DeviceOp, EndOp, tile_of
+from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.device import DeviceOp, EndOp
+from aiekit.dialects.aie.tiles import tile_of
 from aiekit.dialects.aie.trace import (
     EdgeTrigger,
     TraceComboEventOp,

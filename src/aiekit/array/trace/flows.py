@@ -9,10 +9,12 @@ from aiekit.array.overlay import assign_controller_id
 from aiekit.array.trace.collection import START_EVENT, STOP_EVENT, Channel, Collector, Source, collect
 from aiekit.array.trace.unit import Unit
 from aiekit.diagnostics import warn
-from aiekit.dialects.aie.device import CoreOp, DeviceOp, LogicalTileOp, TileIndex, tile_of
+from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma import ShimDMAAllocationOp
 from aiekit.dialects.aie.routing import FlowOp, PacketFlowOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
+from aiekit.dialects.aie.tiles import LogicalTileOp, TileIndex, tile_of
 from aiekit.dialects.aie.trace import (
     TraceHostConfigOp,
     TraceOp,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation
 
-from aiekit.dialects.aie.device import KIND_NAMES
+from aiekit.dialects.aie.tiles import KIND_NAMES
 from aiekit.dialects.aiex.npu import NpuWrite32Op
 from aiekit.dialects.aiex.words import with_words
 from aiekit.dialects.base import AieOp, error_at, int_attr, located

@@ -4,7 +4,8 @@ from xdsl.dialects.builtin import IntegerAttr, StringAttr
 
 from aiekit.array.trace.fields import start_ops
 from aiekit.array.trace.unit import Unit
-from aiekit.dialects.aie.device import DeviceOp, tile_of
+from aiekit.dialects.aie.device import DeviceOp
+from aiekit.dialects.aie.tiles import tile_of
 from aiekit.dialects.aie.trace import TraceConfigOp, TraceRegOp, TraceUnit
 from aiekit.dialects.aie.trace_events import TraceEventAttr
 from aiekit.dialects.base import error_at, int_attr, location_of, note_at, ops_of

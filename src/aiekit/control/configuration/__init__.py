@@ -12,8 +12,9 @@ from aiekit.commands import BlockWrite, Command, MaskWrite, Write
 from aiekit.control.configuration import cores, dma, memory, switches
 from aiekit.control.configuration.cores import Programs, elf_programs
 from aiekit.diagnostics import warn
-from aiekit.dialects.aie.device import DeviceOp, TileOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.memory import BufferOp, LockOp
+from aiekit.dialects.aie.tiles import TileOp
 from aiekit.dialects.base import error_at, location_of, ops_of, walk
 
 __all__ = ["Programs", "cdo_contents", "configure", "elf_programs", "teardown"]

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 from aiekit.commands import BlockWrite, Command, MaskWrite, Write
 from aiekit.control.configuration.memory import byte_writes
 from aiekit.diagnostics import Note, warn
-from aiekit.dialects.aie.device import CoreOp, DeviceOp, TileOp
+from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.device import DeviceOp
+from aiekit.dialects.aie.tiles import TileOp
 from aiekit.dialects.base import error_at, location_of, note_at, ops_of
 from aiekit.files import read_bytes
 from aiekit.formats.core_elf import Program, Segment, read_program

@@ -6,9 +6,10 @@ from typing import TypeVar
 from xdsl.ir import Operation
 
 from aiekit.commands import MaskWrite, Write
-from aiekit.dialects.aie.device import DeviceOp, tile_of
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.routing import ConfigureCascadeOp
 from aiekit.dialects.aie.switchbox import ConnectOp, MasterSetOp, PacketRulesOp, ShimMuxOp, SwitchboxOp
+from aiekit.dialects.aie.tiles import tile_of
 from aiekit.dialects.base import error_at, location_of, ops_of
 from aiekit.hardware import registers
 from aiekit.hardware.kinds import Bundle, Direction, Port, TileKind

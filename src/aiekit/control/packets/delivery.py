@@ -8,8 +8,9 @@ from aiekit.array.overlay import control_allocation, control_channel
 from aiekit.commands import AddressPatch, BlockWrite, Command, ControlPacket, MaskWrite, Sync, Write
 from aiekit.diagnostics import AiekitError, Note, Where
 from aiekit.dialects.aie.attributes import PacketInfoAttr
-from aiekit.dialects.aie.device import DeviceOp, TileOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma import ShimDMAAllocationOp
+from aiekit.dialects.aie.tiles import TileOp
 from aiekit.dialects.base import ops_of
 from aiekit.formats import control_packets
 from aiekit.formats.control_packets import Controller, PacketStream

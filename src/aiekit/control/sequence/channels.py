@@ -10,8 +10,9 @@ from xdsl.ir import Operation
 from aiekit.commands import Command, MaskPoll, MaskWrite, Sync, Write
 from aiekit.diagnostics import Where
 from aiekit.dialects.aie.attributes import PacketInfo, PacketInfoAttr
-from aiekit.dialects.aie.device import KIND_NAMES, DeviceOp, TileOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma import DMAEngine, ShimDMAAllocationOp
+from aiekit.dialects.aie.tiles import KIND_NAMES, TileOp
 from aiekit.dialects.aiex.fields import check_range, offset_unit
 from aiekit.dialects.base import error_at, note_at
 from aiekit.dialects.scope import Scope

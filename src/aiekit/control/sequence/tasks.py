@@ -12,7 +12,7 @@ from aiekit.control.sequence.task_writing import Part, Task, write_task
 from aiekit.control.sequence.values import Values, wrong_value
 from aiekit.diagnostics import warn
 from aiekit.dialects.aie.attributes import PacketInfo
-from aiekit.dialects.aie.device import TileLike
+from aiekit.dialects.aie.tiles import TileLike
 from aiekit.dialects.aiex.fields import check_range, refuse_unsupported
 from aiekit.dialects.base import AieOp, error_at, location_of, note_at, operands_of
 from aiekit.hardware.access_patterns import MOST_RUNS

@@ -31,7 +31,7 @@ from aiekit.cores.llvm.values import (
     static_layout,
     with_scalar,
 )
-from aiekit.dialects.aie.device import CoreOp
+from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.base import error_at
 from aiekit.dialects.scope import Scope
 

@@ -23,22 +23,22 @@ from xdsl.irdl import (
 from xdsl.traits import IsTerminator, NoTerminator, SymbolOpInterface
 
 from aiekit.dialects.aie.attributes import PacketInfo, PacketInfoAttr, format_record, parse_record
-from aiekit.dialects.aie.device import (
-    INDEX,
-    SHIM_KINDS,
-    TileElement,
-    TileOp,
-    parse_attr_dict,
-    print_attr_dict,
-    refuse_attributes,
-    tile_like,
-    tile_of,
-)
 from aiekit.dialects.aie.dma_bd import DMABDOp
 from aiekit.dialects.aie.memory import TRUE
 from aiekit.dialects.aie.memory_rules import ENGINES
-from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, I64Attr, define_op, error_at, int_attr, ops_of
-from aiekit.dialects.syntax import parse_keyword, parse_optional_keyword
+from aiekit.dialects.aie.tiles import INDEX, SHIM_KINDS, TileElement, TileOp, tile_like, tile_of
+from aiekit.dialects.base import (
+    AieOp,
+    BoolAttr,
+    I32Attr,
+    I64Attr,
+    define_op,
+    error_at,
+    int_attr,
+    ops_of,
+    refuse_attributes,
+)
+from aiekit.dialects.syntax import parse_attr_dict, parse_keyword, parse_optional_keyword, print_attr_dict
 from aiekit.hardware.kinds import Direction, Tile, TileKind
 
 if TYPE_CHECKING:

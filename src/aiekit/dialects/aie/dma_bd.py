@@ -46,11 +46,11 @@ from aiekit.dialects.aie.attributes import (
     Padding,
     format_records,
 )
-from aiekit.dialects.aie.device import parse_attr_dict, print_attr_dict
 from aiekit.dialects.aie.memory import type_bytes
 from aiekit.dialects.aie.memory_rules import ENGINES
 from aiekit.dialects.aie.patterns import Number, Pattern, parse_pattern, print_pattern
 from aiekit.dialects.base import AieOp, I32Attr, constant_of, define_op, error_at, int_attr
+from aiekit.dialects.syntax import parse_attr_dict, print_attr_dict
 
 if TYPE_CHECKING:
     from xdsl.parser import Parser

@@ -6,10 +6,11 @@ from math import prod
 from typing import TYPE_CHECKING
 
 from aiekit.dialects.aie.attributes import Dimension
-from aiekit.dialects.aie.device import SHIM_KINDS, TileLike, hardware_of
+from aiekit.dialects.aie.device import hardware_of
 from aiekit.dialects.aie.dma import DMAEngine, DMAStartOp, NextBDOp
 from aiekit.dialects.aie.dma_bd import DMABDOp, Pattern, is_contiguous
 from aiekit.dialects.aie.memory import ExternalBufferOp, UseLockOp
+from aiekit.dialects.aie.tiles import SHIM_KINDS, TileLike
 from aiekit.dialects.base import constant_of, walk
 
 if TYPE_CHECKING:

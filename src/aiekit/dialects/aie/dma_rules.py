@@ -9,12 +9,13 @@ from math import prod
 from typing import TYPE_CHECKING
 
 from aiekit.dialects.aie.attributes import Dimension, PacketInfo
-from aiekit.dialects.aie.device import KIND_NAMES, SHIM_KINDS, EndOp, TileElement, refuse_attributes, tile_like
+from aiekit.dialects.aie.device import EndOp
 from aiekit.dialects.aie.dma import DMAChannel, DMAEngine, DMAOp, DMAStartOp, MemOp, MemTileDMAOp, NextBDOp
 from aiekit.dialects.aie.dma_bd import DMABDOp, is_contiguous
 from aiekit.dialects.aie.memory import BufferOp, ExternalBufferOp, UseLockOp
 from aiekit.dialects.aie.memory_rules import same_tile
-from aiekit.dialects.base import error_at, note_at, ops_of
+from aiekit.dialects.aie.tiles import KIND_NAMES, SHIM_KINDS, TileElement, tile_like
+from aiekit.dialects.base import error_at, note_at, ops_of, refuse_attributes
 from aiekit.hardware.devices import LARGEST_PACKET_ID, NEIGHBOUR_DMA_CHANNELS, Device, TileLimits
 from aiekit.hardware.kinds import Direction, TileKind
 

@@ -21,10 +21,21 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def, opt_prop_def, prop_def, result_def
 
-from aiekit.dialects.aie.device import INDEX, TileElement, parse_attr_dict, print_attr_dict, refuse_attributes
 from aiekit.dialects.aie.memory_rules import check_lock_use, check_reached
-from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, I64Attr, constant_of, define_op, erase, error_at, int_attr
-from aiekit.dialects.syntax import constant_operand, parse_keyword
+from aiekit.dialects.aie.tiles import INDEX, TileElement
+from aiekit.dialects.base import (
+    AieOp,
+    BoolAttr,
+    I32Attr,
+    I64Attr,
+    constant_of,
+    define_op,
+    erase,
+    error_at,
+    int_attr,
+    refuse_attributes,
+)
+from aiekit.dialects.syntax import constant_operand, parse_attr_dict, parse_keyword, print_attr_dict
 from aiekit.hardware.kinds import LockAction, TileKind
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from aiekit.dialects.aie.device import TileElement, TileOp, tile_like
+from aiekit.dialects.aie.tiles import TileElement, TileOp, tile_like
 from aiekit.dialects.base import error_at, note_at, ops_of
 from aiekit.hardware.kinds import LockAction
 

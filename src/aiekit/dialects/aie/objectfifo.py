@@ -29,7 +29,6 @@ from aiekit.dialects.aie.attributes import (
     format_records,
     parse_records,
 )
-from aiekit.dialects.aie.device import parse_attr_dict, print_attr_dict
 from aiekit.dialects.aie.objectfifo_rules import check_fifo
 from aiekit.dialects.aie.objectfifo_types import (
     EndPort,
@@ -40,6 +39,7 @@ from aiekit.dialects.aie.objectfifo_types import (
     TransportAttr,
 )
 from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, define_op, error_at, int_attr
+from aiekit.dialects.syntax import parse_attr_dict, print_attr_dict
 from aiekit.hardware.kinds import Bundle
 
 if TYPE_CHECKING:

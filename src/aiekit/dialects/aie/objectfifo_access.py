@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import MemRefType, SymbolRefAttr, UnitAttr
 from xdsl.ir import Attribute, OpResult
 from xdsl.irdl import base, operand_def, opt_prop_def, prop_def, result_def, var_result_def
 
-from aiekit.dialects.aie.device import CoreOp
+from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp, fifo_named
 from aiekit.dialects.aie.objectfifo_types import FifoPort, ObjectFifoSubviewType
 from aiekit.dialects.base import AieOp, I32Attr, ancestor, define_op, error_at, int_attr, note_at

@@ -9,9 +9,9 @@ from xdsl.dialects.builtin import ArrayAttr, IndexType, MemRefType, SymbolRefAtt
 from xdsl.ir import SSAValue
 from xdsl.irdl import operand_def, prop_def, var_operand_def
 
-from aiekit.dialects.aie.device import tile_like
 from aiekit.dialects.aie.memory import ExternalBufferOp
 from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp, fifo_named
+from aiekit.dialects.aie.tiles import tile_like
 from aiekit.dialects.base import AieOp, I64Attr, define_op, error_at, note_at
 from aiekit.hardware.kinds import TileKind
 

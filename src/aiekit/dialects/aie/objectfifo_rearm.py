@@ -9,8 +9,8 @@ from xdsl.dialects.builtin import I32, DenseArrayBase, IndexType, StringAttr, Sy
 from xdsl.ir import SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, opt_prop_def, prop_def, var_operand_def
 
-from aiekit.dialects.aie.device import TileOp, tile_of
 from aiekit.dialects.aie.memory import LockOp
+from aiekit.dialects.aie.tiles import TileOp, tile_of
 from aiekit.dialects.base import AieOp, define_op, error_at
 from aiekit.hardware.kinds import Direction, Tile
 

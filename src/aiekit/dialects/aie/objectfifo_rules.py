@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import ArrayAttr
 
-from aiekit.dialects.aie.device import SHIM_KINDS, tile_like
+from aiekit.dialects.aie.tiles import SHIM_KINDS, tile_like
 from aiekit.dialects.base import error_at
 from aiekit.hardware.devices import LARGEST_PACKET_ID, Device
 from aiekit.hardware.kinds import Bundle, TileKind

@@ -5,7 +5,6 @@ from __future__ import annotations
 from xdsl.ir import Operation, SSAValue
 
 from aiekit.diagnostics import warn
-from aiekit.dialects.aie.device import KIND_NAMES, TileOp, tile_like
 from aiekit.dialects.aie.routing import CascadeFlowOp, ConfigureCascadeOp, check_channels, check_contents
 from aiekit.dialects.aie.switchbox import (
     AMSelOp,
@@ -16,6 +15,7 @@ from aiekit.dialects.aie.switchbox import (
     ShimMuxOp,
     SwitchboxOp,
 )
+from aiekit.dialects.aie.tiles import KIND_NAMES, TileOp, tile_like
 from aiekit.dialects.base import error_at, location_of, note_at, ops_of
 from aiekit.hardware.devices import LARGEST_PACKET_ID, Device
 from aiekit.hardware.kinds import Bundle, Port, Tile, TileKind

@@ -9,7 +9,6 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.irdl import operand_def, opt_prop_def, prop_def, region_def, result_def, var_operand_def
 
-from aiekit.dialects.aie.device import SHIM_KINDS, TileElement
 from aiekit.dialects.aie.routing import (
     BOTH_ENDS,
     I8Attr,
@@ -20,6 +19,7 @@ from aiekit.dialects.aie.routing import (
     port_of,
     port_properties,
 )
+from aiekit.dialects.aie.tiles import SHIM_KINDS, TileElement
 from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, define_op, error_at, int_attr, ops_of
 from aiekit.hardware.kinds import Bundle, Port, TileKind
 

@@ -9,8 +9,8 @@ from xdsl.dialects.builtin import FlatSymbolRefAttrConstr, IndexType, IntegerAtt
 from xdsl.irdl import operand_def, opt_prop_def, prop_def, region_def, traits_def
 from xdsl.traits import SymbolOpInterface
 
-from aiekit.dialects.aie.device import KIND_NAMES, TileLike, tile_like
 from aiekit.dialects.aie.routing import check_contents
+from aiekit.dialects.aie.tiles import KIND_NAMES, TileLike, tile_like
 from aiekit.dialects.aie.trace_events import MODES, Event, FieldValue, Mode, TraceEventAttr
 from aiekit.dialects.aiex.fields import check_range
 from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, ancestor, define_op, error_at, int_attr, note_at, ops_of

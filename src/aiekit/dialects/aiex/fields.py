@@ -10,9 +10,8 @@ from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, Signednes
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import AttrConstraint, base
 
-from aiekit.dialects.aie.device import parse_attr_dict
 from aiekit.dialects.base import AieOp, error_at, int_attr
-from aiekit.dialects.syntax import constant_operand
+from aiekit.dialects.syntax import constant_operand, parse_attr_dict
 from aiekit.hardware.kinds import TileKind
 
 if TYPE_CHECKING:

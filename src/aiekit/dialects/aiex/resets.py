@@ -8,8 +8,8 @@ from xdsl.dialects.builtin import I32, FlatSymbolRefAttrConstr, IndexType
 from xdsl.ir import SSAValue
 from xdsl.irdl import operand_def, opt_operand_def, opt_prop_def, prop_def
 
-from aiekit.dialects.aie.device import KIND_NAMES, tile_like
 from aiekit.dialects.aie.memory import LockOp
+from aiekit.dialects.aie.tiles import KIND_NAMES, tile_like
 from aiekit.dialects.aiex.fields import parse_dictionary, parse_word
 from aiekit.dialects.base import AieOp, I32Attr, constant_of, define_op, error_at, int_attr
 from aiekit.hardware.kinds import Direction, TileKind

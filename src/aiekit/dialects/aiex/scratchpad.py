@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, Operation, TypeAttribute
 from xdsl.irdl import opt_prop_def, prop_def, result_def, traits_def
 from xdsl.traits import SymbolOpInterface
 
-from aiekit.dialects.aie.device import CoreOp
+from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.aiex.fields import UI8, UI32, check_range, parse_dictionary, unsigned_attr
 from aiekit.dialects.aiex.npu import Addressed

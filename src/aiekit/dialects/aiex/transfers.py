@@ -20,10 +20,10 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import AttrSizedOperandSegments, operand_def, opt_prop_def, prop_def, var_operand_def
 
 from aiekit.dialects.aie.attributes import PacketInfo, PacketInfoAttr, format_record, parse_record
-from aiekit.dialects.aie.device import print_attr_dict, tile_like
 from aiekit.dialects.aie.dma import ShimDMAAllocationOp
 from aiekit.dialects.aie.dma_bd import unpack_numbers
 from aiekit.dialects.aie.memory import type_bits
+from aiekit.dialects.aie.tiles import tile_like
 from aiekit.dialects.aiex.fields import (
     ANY_INTEGER,
     FALSE,
@@ -35,6 +35,7 @@ from aiekit.dialects.aiex.fields import (
     refuse_unsupported,
 )
 from aiekit.dialects.base import AieOp, BoolAttr, I64Attr, constant_of, define_op, error_at, int_attr, operands_of
+from aiekit.dialects.syntax import print_attr_dict
 from aiekit.hardware.access_patterns import LOOPS, Loops, fault_of, split
 from aiekit.hardware.devices import ADDRESS_GRANULE_BITS, Device, TileLimits
 

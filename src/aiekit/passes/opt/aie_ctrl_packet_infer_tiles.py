@@ -1,7 +1,8 @@
 """Declare each tile that a control packet goes to, with its controller's id."""
 
 from aiekit.array.overlay import assign_controller_id
-from aiekit.dialects.aie.device import DeviceOp, TileIndex
+from aiekit.dialects.aie.device import DeviceOp
+from aiekit.dialects.aie.tiles import TileIndex
 from aiekit.dialects.aiex.control_packet import NpuControlPacketOp
 from aiekit.dialects.base import error_at, walk
 from aiekit.hardware.kinds import Tile

@@ -7,10 +7,11 @@ from aiekit.control.sequence.channels import Channel, Site
 from aiekit.control.sequence.transfers import SpareIds, transfer_channel
 from aiekit.control.sequence.values import Values
 from aiekit.diagnostics import AiekitError, collect_warnings, warn
-from aiekit.dialects.aie.device import DeviceOp, tile_like
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma import NextBDOp, ShimDMAAllocationOp
 from aiekit.dialects.aie.dma_bd import DMABDOp, Pattern
 from aiekit.dialects.aie.memory import UseLockOp
+from aiekit.dialects.aie.tiles import tile_like
 from aiekit.dialects.aiex.fields import FALSE
 from aiekit.dialects.aiex.tasks import DMAConfigureTaskForOp, DMAConfigureTaskOp, TaskOp
 from aiekit.dialects.aiex.transfers import NpuDmaMemcpyNdOp

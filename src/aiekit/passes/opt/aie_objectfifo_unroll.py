@@ -1,7 +1,8 @@
 """Unroll the loops of cores whose FIFOs were lowered, so that each pass uses fixed buffers and lock counts."""
 
 from aiekit.array.fifos.unrolling import unroll_core
-from aiekit.dialects.aie.device import CoreOp, DeviceOp
+from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.base import error_at, ops_of
 
 
