@@ -268,7 +268,7 @@ def test_what_is_generated_can_be_traced_to_its_fifo():
         ([fifo("f", "a", "c", attributes="prod_dma_channel = 2 : i32")], "@f", "only 0 to 1"),
         ([fifo("f", "a", "c", depth="16 : i32", attributes="repeat_count = 4 : i32")], "@f", "more than a lock counts"),
         ([fifo("f", "a", "b", depth="99 : i32", attributes="disable_synchronization = true")], "@f", "limit is 64"),
-        ([fifo("f", "shim", "a", 10**18)], "@f", "more than any descriptor"),
+        ([fifo("f", "shim", "a", 10**12)], "@f", "more than any descriptor"),
         ([fifo("f", "a", "c", attributes=PAD)], "@f", "needs a memory tile"),
         ([fifo("f", "a", "c", 20_000)], "@f", "20000 words"),
         ([fifo("f", "a", "c", attributes="transport = #aie.transport<shared_mem>")], "@f", "cannot lie in shared"),

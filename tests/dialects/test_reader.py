@@ -152,3 +152,9 @@ def test_vectors_are_compared_and_chosen_lane_by_lane():
       return
     }""")
     assert "arith.select %2, %arg0, %arg0 : vector<4xi1>, vector<4xi32>" in printed
+
+
+def test_an_alias_means_what_its_own_source_says():
+    declarations = "\n".join(f"func.func private @f{n}(!word)" for n in range(5))
+    for name in ("i16", "f32"):
+        assert opt(f"!word = {name}\n{declarations}\n").count(f"({name})") == 5

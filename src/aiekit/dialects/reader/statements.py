@@ -42,11 +42,34 @@ class _Family:
         self.templates: dict[object, object] = {}
 
 
+class _SharedFamilies:
+    """What small sources taught, kept for the next: a JIT compiles many alike. It starts afresh after a megabyte."""
+
+    def __init__(self) -> None:
+        self._families: dict[str, object] = {}
+        self._characters = 0
+
+    def lend(self, source: Source) -> dict[str, object]:
+        families = self._families
+        self._characters += len(source.text)
+        if self._characters > 1 << 20:
+            self._families, self._characters = {}, 0
+        return families
+
+
+_SHARED = _SharedFamilies()
+
+
 class StatementParser(DesignParser):
     def __init__(self, source: Source, allow_unregistered: bool = False) -> None:
         super().__init__(source, allow_unregistered)
-        self._families: dict[str, object] = {}
+        self._families = {} if allow_unregistered else _SHARED.lend(source)
         self._has_locations = " loc(" in source.text
+
+    def _parse_alias_def(self) -> None:
+        # From here on, a statement may mean what it means in no other source.
+        self._families = {}
+        super()._parse_alias_def()
 
     def _parse_block_body(self, block: Block) -> None:
         while True:
