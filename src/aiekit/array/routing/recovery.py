@@ -14,7 +14,7 @@ from aiekit.hardware.packet_ids import members
 from aiekit.hardware.switches import OPPOSITE
 
 
-def _flow_end(switches: Switches, end: End, master: bool) -> End | None:
+def flow_end(switches: Switches, end: End, master: bool) -> End | None:
     """A switch port by the name that a flow gives it, or None if it is a link to another switch."""
     tile, (bundle, channel) = end
     if tile.row or bundle is not Bundle.South:
@@ -34,9 +34,9 @@ def _carried(device: DeviceOp, tiles: TileIndex) -> Iterator[tuple[End, End, int
     switches = read_switches(device)
     for tile in [tile for tile in tiles.ops if tile in switches]:
         for port in sorted({*switches[tile].connects, *switches[tile].rules}):
-            source = _flow_end(switches, End(tile, port), master=False)
+            source = flow_end(switches, End(tile, port), master=False)
             for arrival in follow(device.hardware, switches, End(tile, port)) if source else ():
-                if source and (dest := _flow_end(switches, arrival.end, master=True)):
+                if source and (dest := flow_end(switches, arrival.end, master=True)):
                     ids = _telling_ids(switches, arrival) if arrival.packets else [None]
                     yield from ((source, dest, packet_id) for packet_id in ids)
 
