@@ -22,7 +22,8 @@ def part(name, value):
         aie.end
       }}
       aie.runtime_sequence @run(%x : {KIND}) {{
-        aiex.npu.dma_memcpy_nd(%x[0, 0, 0, 8][1, 1, 1, 32][0, 0, 0, 1]) {{id = 0 : i64, metadata = @in, issue_token = true}} : {KIND}
+        aiex.npu.dma_memcpy_nd(%x[0, 0, 0, 8][1, 1, 1, 32][0, 0, 0, 1])
+          {{id = 0 : i64, metadata = @in, issue_token = true}} : {KIND}
         aiex.npu.dma_wait {{symbol = @in}}
       }}
     }}

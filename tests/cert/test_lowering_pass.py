@@ -19,11 +19,13 @@ def device(name, body):
 
 def send(address, name="image", count=8, where=""):
     value, kind = f"%{name}_{address}", f"memref<{count}xi32>"
-    return f"{value} = memref.get_global @{name} : {kind}\naiex.npu.blockwrite({value}) {{address = {address} : ui32{where}}} : {kind}\n"
+    getter = f"{value} = memref.get_global @{name} : {kind}\n"
+    return getter + f"aiex.npu.blockwrite({value}) {{address = {address} : ui32{where}}} : {kind}\n"
 
 
 def patch(address, argument, offset):
-    return f"aiex.npu.address_patch {{addr = {address + 4} : ui32, arg_idx = {argument} : i32, arg_plus = {offset} : i32}}\n"
+    fields = f"addr = {address + 4} : ui32, arg_idx = {argument} : i32, arg_plus = {offset} : i32"
+    return f"aiex.npu.address_patch {{{fields}}}\n"
 
 
 def write(address, value=1, where=""):

@@ -88,7 +88,9 @@ PIECES = st.one_of(
 REPEATED = st.builds(
     lambda piece, times: piece * (1 if len(str(piece)) > 600 else times), PIECES, st.sampled_from([1, 9])
 )
-COMMANDS = st.lists(REPEATED | st.just(transfer(1) * 70), max_size=14).map(lambda pieces: sum(pieces, []))
+COMMANDS = st.lists(REPEATED | st.just(transfer(1) * 70), max_size=14).map(
+    lambda pieces: [command for piece in pieces for command in piece]
+)
 
 
 @settings(max_examples=25)
@@ -192,7 +194,7 @@ def test_paging_never_parts_a_barrier(bodies, fill):
         return
     pages = [page for group in program.groups for page in group.pages]
     steps = [(number, step) for number, page in enumerate(pages) for job in page.jobs for step in job.body]
-    assert [step for _, step in steps] == sum(bodies, [])
+    assert [step for _, step in steps] == [step for body in bodies for step in body]
     meetings = {(step.operands[0], number) for number, step in steps if step.opcode is isa.LOCAL_BARRIER}
     assert len(meetings) == len(dict(meetings))
     for page in pages:

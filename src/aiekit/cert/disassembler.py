@@ -41,7 +41,7 @@ def _checked(image: Image, name: str) -> str:
         warn(f"this assembly does not assemble as it stands: {error.diagnostics[0].message}")
         return text
     for page, copy in zip(pages, (page for found in again.pages.values() for page in found)):
-        if page[:5] != copy[:5]:
+        if (page.body, page.length, page.continues) != (copy.body, copy.length, copy.continues):
             warn("the assembly does not give this page back exactly", page.location(0))
             break
     return text

@@ -12,8 +12,20 @@ from typing import Any, NamedTuple
 from aiekit.cert import isa
 from aiekit.cert.program import Block, Descriptor, Instruction, Names, chain, payload
 from aiekit.cert.targets import TILE_ROW_BITS, TILE_WORDS, Actors
-from aiekit.commands import AddressPatch, BlockWrite, Command, LoadPdi, MaskPoll, MaskWrite, Preempt, Sync, Write
+from aiekit.commands import (
+    AddressPatch,
+    BlockWrite,
+    Command,
+    ControlPacket,
+    LoadPdi,
+    MaskPoll,
+    MaskWrite,
+    Preempt,
+    Sync,
+    Write,
+)
 from aiekit.diagnostics import AiekitError
+from aiekit.formats.elf_patches import SHIM_DESCRIPTORS
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import Architecture, Direction, Tile
 
@@ -21,8 +33,7 @@ LARGEST_ARGUMENT = isa.ARGUMENT.largest // 2
 _ADDRESS_BITS = 48
 _ADDRESS_END = 12  # a shim descriptor's address lies in its words 1 and 2
 _LARGEST_PATCHED_WRITE = 4096
-_SHIM_DESCRIPTORS = {Architecture.AIE2ps: range(0x9000, 0x9300, 0x30)}
-_NPU_SHIM_DESCRIPTORS = range(0x1D000, 0x1D200, 0x20)
+_OTHER_DESCRIPTORS = {Architecture.AIE2ps: range(0x9000, 0x9300, 0x30)}
 
 
 class Loaded(NamedTuple):
@@ -137,7 +148,7 @@ class _ShimRegisters:
 
     def __init__(self, lowering: Lowering, commands: Sequence[Command], before: Sequence[Command]) -> None:
         self.lowering, self.commands, self.before = lowering, commands, before
-        self.descriptors = _SHIM_DESCRIPTORS.get(lowering.hardware.architecture, _NPU_SHIM_DESCRIPTORS)
+        self.descriptors = _OTHER_DESCRIPTORS.get(lowering.hardware.architecture, SHIM_DESCRIPTORS)
         self.words: dict[int, int] = {}
         self.done = 0
 
@@ -182,6 +193,6 @@ def _unsupported(command: Command) -> AiekitError:
     if isinstance(command, Preempt):
         message = "this preemption point names no save and restore sections, which CERT needs; use aiex.cert.preempt"
     else:
-        what = "control packets" if type(command).__name__ == "ControlPacket" else "the scratchpad"
+        what = "control packets" if isinstance(command, ControlPacket) else "the scratchpad"
         message = f"CERT has no instruction for {what}; this sequence can only run as a transaction"
     return AiekitError(message, command.location)

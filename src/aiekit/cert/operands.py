@@ -33,6 +33,7 @@ class OperandReader:
     def __init__(self, target: Target, block: Callable[[str, Location], Block]) -> None:
         self.target, self.block = target, block
         self.actors = target.actor_names()
+        self.numbers: dict[tuple[str, str], int] = {}  # the operands read so far that are numbers, by kind and word
 
     def split(self, name: str, text: str, count: int, location: Location, optional: int = 0) -> list[str]:
         words = [word for part in text.split(" ") if (word := part.rstrip(","))]
@@ -52,16 +53,22 @@ class OperandReader:
         has_extra = opcode is isa.APPLY_OFFSET_57 or opcode is isa.PREEMPT
         words = self.split(opcode.mnemonic, text, len(opcode.fields), location, has_extra)
         operands: list[int | str | Block] = []
+        symbolic = False
         for field, word in zip(opcode.fields, words):
-            operand = self.operand(field, word, location)
-            if isinstance(operand, Symbol):
-                operand = Symbol(_value_before(opcode, operands), word)
+            operand: int | str | Block | None = self.numbers.get((field.noun, word))
+            if operand is None:
+                operand = self.operand(field, word, location)
+                if isinstance(operand, Symbol):
+                    operand, symbolic = Symbol(_value_before(opcode, operands), word), True
+                elif isinstance(operand, int):
+                    self.numbers[field.noun, word] = operand
+                else:
+                    symbolic = True
             operands.append(operand)
         if len(words) > len(operands) and opcode is isa.PREEMPT:
             warn("a hint map narrows only AMD's built-in save and restore code, so it has no effect here", location)
         elif len(words) > len(operands):
             operands.append(self.block(self.label(words[-1], location), location))
-        symbolic = any(type(operand) in (Block, str, Symbol) for operand in operands)
         return Instruction(opcode, tuple(operands), location, symbolic)
 
     def job_id(self, opener: Opcode, text: str, location: Location) -> int:

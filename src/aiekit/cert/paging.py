@@ -42,7 +42,8 @@ class Piece(NamedTuple):
 
 def cut_page(page: Page, fill: Fill, names: Names) -> list[Piece]:
     pieces = list(_Cutter(page, fill, names).pieces()) if page.jobs else [Piece(page, False)]
-    if len(pieces) > 1 and page.kind is PageKind.IMPLICIT and (fill is HALF or len(page.jobs) > 1):
+    # Cutting one job changes nothing, but MLIR-AIE remarks on every implicit page that it cuts, and on no other.
+    if len(pieces) > 1 and (page.kind is PageKind.IMPLICIT if fill is HALF else len(page.jobs) > 1):
         message = f"these jobs need {len(pieces)} pages, which run one after another and not side by side"
         remark(f"{message}; draw aiex.cert.page boundaries to choose where they are split", page.location)
     return pieces

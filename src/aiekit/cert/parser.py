@@ -1,15 +1,18 @@
 """Reads CERT assembly, in aiebu's language: one statement a line, in code mode until EOF and in data mode after it.
 
-A line that aiebu would drop without a word is an error here. Runs of writes and of `.long` are taken in bulk.
+A line that aiebu would drop without a word is an error here. Writes and data in their usual spelling skip the
+statement reader, which is several times slower.
 """
 
 import re
+import struct
 from collections.abc import Callable
+from itertools import repeat
 
 from aiekit.cert import isa
 from aiekit.cert.isa import Opcode
 from aiekit.cert.operands import OperandReader
-from aiekit.cert.program import TOP_FILE, Assembly, Block, Controller, Listing
+from aiekit.cert.program import TOP_FILE, Assembly, Block, Controller, Descriptor, Listing
 from aiekit.cert.scopes import ScopeBuilder
 from aiekit.cert.targets import Target
 from aiekit.diagnostics import AiekitError, Location, Source, warn
@@ -28,7 +31,13 @@ _WRITES = re.compile(
     rf"(?:[ \t]*+(?:WRITE|write)_32[ \t]++{_HEX}, {_HEX}\n)++"
     rf"|(?:[ \t]*+(?:MASK_WRITE|mask_write)_32[ \t]++{_HEX}, {_HEX}, {_HEX}\n)++"
 )
-_WORDS = re.compile(rf"(?:[ \t]*+\.long[ \t]++{_HEX}\n)++")
+# Data as compilers write it: a label, a run of words, or a descriptor whose numbers are sure to fit.
+_DATA = re.compile(
+    r"(?:[ \t]*+\.align[ \t]++(?:4|16)\n)?+(?P<label>\w++):\n"
+    rf"|(?P<words>(?:[ \t]*+\.long[ \t]++{_HEX}\n)++)"
+    rf"|[ \t]*+UC_DMA_BD[ \t]++0, ({_HEX}), @(\w++), ([0-9]{{1,4}}), 0, (?P<descriptor>[01])\n",
+    re.ASCII,
+)
 _ANNOTATION_KEYS = ("id", "name", "description")
 
 
@@ -76,12 +85,13 @@ class Parser:
     def _read(self, source: Source) -> None:
         text, at, number = source.text, 0, 0
         while at < len(text):
-            scope = self.current
-            if scope and scope.job and not self.annotation and (run := _WRITES.match(text, at)):
+            scope = None if self.annotation else self.current
+            if scope and scope.job and (run := _WRITES.match(text, at)):
                 number += scope.add_writes(run[0], number + 1)
                 at = run.end()
-            elif scope and scope.data and not self.list_data and (run := _WORDS.match(text, at)):
-                number += scope.add_words(run[0], Location(source, at))
+            elif scope and self.modes[-1] and not self.list_data and (run := _DATA.match(text, at)):
+                self._data(scope, run, source)
+                number += run[0].count("\n")
                 at = run.end()
             else:
                 end = text.find("\n", at)
@@ -93,6 +103,19 @@ class Parser:
                     self._statement(clean.strip(), Location(source, end - len(line)))
         if self.annotation:
             raise AiekitError(f"an annotation needs the lines {', '.join(_ANNOTATION_KEYS)}", self.annotation[1])
+
+    def _data(self, scope: ScopeBuilder, run: re.Match[str], source: Source) -> None:
+        if run.lastgroup == "label":
+            scope.define(self.files[-1], run["label"].lower(), Location(source, run.start("label")))
+            return
+        location = Location(source, run.start())
+        if run.lastgroup == "words":
+            words = run[0].split()[1::2]
+            scope.add_item(struct.pack(f"<{len(words)}I", *map(int, words, repeat(16))), location)
+        else:
+            address, label, length, more = run.groups()[2:]
+            data = scope.block(self.files[-1], label.lower(), location)
+            scope.add_item(Descriptor(data, int(address, 16), int(length), more == "1"), location)
 
     def _statement(self, line: str, location: Location) -> None:
         if self.annotation:

@@ -1,6 +1,5 @@
 """Builds one scope of an assembly from its statements: jobs, the page ends between them, and labelled data."""
 
-import struct
 from itertools import repeat
 
 from aiekit.cert import isa
@@ -73,6 +72,11 @@ class ScopeBuilder:
         words = text.lower().split()
         opcode = isa.BY_NAME[words[0]]
         width = len(opcode.fields) + 1
+        if len(words) == width:
+            self.job.body.append(Instruction(opcode, tuple([int(word.rstrip(","), 16) for word in words[1:]])))
+            self.listing.texts.append(" ".join(words))
+            self.listing.lines.append(first_line)
+            return 1
         columns = [words[start::width] for start in range(width)]
         numbers = [map(int, map(str.rstrip, column, repeat(",")), repeat(16)) for column in columns[1:]]
         self.job.body += map(Instruction, repeat(opcode), zip(*numbers))
@@ -122,12 +126,6 @@ class ScopeBuilder:
             block.targets = []
         block.targets.append(item.payload if isinstance(item, Descriptor) else item)
         return block
-
-    def add_words(self, text: str, location: Location) -> int:
-        """Lines of `.long` with a hexadecimal word. Returns how many there are."""
-        words = text.split()[1::2]
-        self.add_item(struct.pack(f"<{len(words)}I", *map(int, words, repeat(16))), location)
-        return len(words)
 
     def finish(self) -> Scope:
         if self.job:

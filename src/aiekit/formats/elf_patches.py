@@ -9,6 +9,9 @@ from aiekit.formats.json_input import Json
 
 LARGEST_ARGUMENT = 512
 
+# The offsets in its tile of each shim descriptor of an NPU: what a host address is patched into.
+SHIM_DESCRIPTORS = range(0x1D000, 0x1D200, 0x20)
+
 SCALAR = 3
 TRANSACTION_PACKET = 4
 TRANSACTION_DESCRIPTOR = 5

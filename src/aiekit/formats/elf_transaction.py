@@ -12,7 +12,7 @@ from aiekit.diagnostics import AiekitError, ByteLocation, warn
 from aiekit.formats import elf_patches
 from aiekit.formats.elf import Abi, Kernel, Payload, Relocation, full_elf, plain_elf
 from aiekit.formats.elf_kernels import custom_sections, instance_patches, kernels_of
-from aiekit.formats.elf_patches import PacketPatches
+from aiekit.formats.elf_patches import SHIM_DESCRIPTORS, PacketPatches
 from aiekit.formats.json_input import Finder, Json
 
 TRANSACTION_SYSTEM = 0x45
@@ -21,12 +21,11 @@ FIRST_XCLBIN_ARGUMENT = 3
 
 _HEADER_BYTES = 16
 _BLOCK_WRITE, _PREEMPT, _LOAD_PDI, _LOAD_PROGRAM, _SCRATCHPAD, _PATCH = 1, 6, 8, 9, 10, 0x81
-_DESCRIPTOR_BYTES = 32
-_SHIM_DESCRIPTORS = range(0x1D000, 0x1D200, _DESCRIPTOR_BYTES)
+_DESCRIPTOR_BYTES = SHIM_DESCRIPTORS.step
 _MEMORY_DESCRIPTORS = range(0xA0000, 0xA0600, _DESCRIPTOR_BYTES)
 # Descriptor words that take a scalar argument: the descriptors, the word's offset and the field's mask.
 _SCALAR_FIELDS = (
-    (_SHIM_DESCRIPTORS, 0, 0xFFFFFFFF),
+    (SHIM_DESCRIPTORS, 0, 0xFFFFFFFF),
     (_MEMORY_DESCRIPTORS, 0, 0x1FFFF),
     (_MEMORY_DESCRIPTORS, 4, 0x7FFFF),
 )
@@ -192,7 +191,7 @@ class _Walker:
         if program is None:
             for offset in range(start, end, _DESCRIPTOR_BYTES):
                 self.images[address + offset - start] = offset, end
-        elif address & 0xFFFFF in _SHIM_DESCRIPTORS:
+        elif address & 0xFFFFF in SHIM_DESCRIPTORS:
             if 4 * self.word(start) > len(self.programs[program]):
                 raise self.error(f"this descriptor sends more than program memory packet {program} holds", at)
             yield self._shim_address(start, end, f"ctrlpkt-pm-{program}", 0)
@@ -206,7 +205,7 @@ class _Walker:
             raise self.error(f"an ELF holds {limits}, not offset {addend:#x} of argument {argument}", at)
         start, end = self.images[address & 0xFFFFFFF0]
         register, symbol = address & 0xFFFFF, str(argument + self.first)
-        if register - 4 in _SHIM_DESCRIPTORS:
+        if register - 4 in SHIM_DESCRIPTORS:
             yield self._shim_address(start, end, self.symbols.get(argument, symbol), addend)
             return
         for descriptors, word, mask in _SCALAR_FIELDS:
