@@ -1,6 +1,6 @@
 """Commands to a CERT program in full pages, and from there to assembly files or straight to the ELF."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from hashlib import blake2s
 from typing import NamedTuple
 
@@ -50,12 +50,8 @@ class Compiled(NamedTuple):
         printer = Printer(self.program)
         return {MAIN_FILE: printer.main, **printer.sections}
 
-    def elf(self, dump: bool = True) -> bytes:
-        """What `aiekit asm` makes of `files()`. `.dump` quotes their lines, so only it needs them printed."""
-        from aiekit.cert.encoding import PLAIN_ABI, Options, encode
-        from aiekit.formats.elf import plain_elf
-
-        ends = Printer(self.program, listed=True).ends if dump else {}
+    def controllers(self, ends: Mapping[int | str, int] = {}) -> dict[int, Controller]:
+        """The program as the assembler would read it from `files()`. `ends` is the printer's."""
         controllers = {}
         for number, groups in (every := self.program.controllers()).items():
             # A controller's last EOF is the unwritten one that leaving it adds.
@@ -64,9 +60,16 @@ class Compiled(NamedTuple):
             for section in self.program.sections_of(number, scopes[0].pages):
                 scopes.append(Scope(section.label.lower(), section.pages, ends.get(section.label, 0)))
             controllers[number] = Controller(scopes, {})
-        return plain_elf(
-            encode(Assembly(controllers, (self.program.columns, 0)), Options(self.target, dump)), PLAIN_ABI
-        )
+        return controllers
+
+    def elf(self, dump: bool = True) -> bytes:
+        """What `aiekit asm` makes of `files()`. `.dump` quotes their lines, so only it needs them printed."""
+        from aiekit.cert.encoding import PLAIN_ABI, Options, encode
+        from aiekit.formats.elf import plain_elf
+
+        controllers = self.controllers(Printer(self.program, listed=True).ends if dump else {})
+        payloads = encode(Assembly(controllers, (self.program.columns, 0)), Options(self.target, dump))
+        return plain_elf(payloads, PLAIN_ABI)
 
 
 def compile_commands(

@@ -19,14 +19,14 @@ Sequences = Mapping[Operation, Sequence[Command]]
 
 
 def cert_assembly(control: Control, device: DeviceOp, sequence: str | None) -> dict[str, str]:
-    return _compile(control, device, sequence).files()
+    return compile_cert(control, device, sequence).files()
 
 
 def cert_elf(control: Control, device: DeviceOp, sequence: str | None) -> bytes:
-    return _compile(control, device, sequence).elf()
+    return compile_cert(control, device, sequence).elf()
 
 
-def _compile(control: Control, device: DeviceOp, name: str | None) -> Compiled:
+def compile_cert(control: Control, device: DeviceOp, name: str | None) -> Compiled:
     ops = [control.design.sequence(device, name)] if name else list(sequences_of(device).values())
     if len(ops) > 1:
         message = f"the CERT program runs all {len(ops)} sequences of @{device.sym_name} in turn, on the same arguments"
