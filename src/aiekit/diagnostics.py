@@ -15,6 +15,20 @@ MAX_SOURCE_BYTES = 256 << 20
 
 _WIDEST_EXCERPT = 120
 _LONGEST_LOCATION = 1000
+_READ_SIZE = 1 << 20
+# Messages quote names from the input, which may be of any length and may hold a terminal's control codes.
+_OVERLONG_WORD = r"(?<!\S)(\S{500})\S+"
+_CONTROL_CODES = {code: f"\\{code:02X}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
+
+
+def read_limited(name: str, stream: BinaryIO, limit: int, location: "Where" = None) -> bytes:
+    """All of a stream, which may be endless. One `read(limit)` would reserve that much memory for any file."""
+    data = BytesIO()
+    while piece := stream.read(_READ_SIZE):
+        if data.tell() + len(piece) > limit:
+            raise AiekitError(f"{name} is larger than the limit of {limit >> 20} MiB", location)
+        data.write(piece)
+    return data.getvalue()
 
 
 class Source:
@@ -35,9 +49,7 @@ class Source:
 
     @classmethod
     def from_stream(cls, name: str, stream: BinaryIO) -> "Source":
-        data = stream.read(MAX_SOURCE_BYTES + 1)
-        if len(data) > MAX_SOURCE_BYTES:
-            raise AiekitError(f"{name} is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB")
+        data = read_limited(name, stream, MAX_SOURCE_BYTES)
         return cls(name, TextIOWrapper(BytesIO(data), encoding="utf-8-sig", errors="replace").read())
 
     @classmethod
@@ -113,7 +125,8 @@ class Diagnostic(NamedTuple):
     notes: Sequence[Note] = ()
 
     def __str__(self) -> str:
-        lines = [f"{self.location or 'aiekit'}: {self.severity}: {self.message}"]
+        message = re.sub(_OVERLONG_WORD, r"\1...", self.message).translate(_CONTROL_CODES)
+        lines = [f"{self.location or 'aiekit'}: {self.severity}: {message}"]
         if isinstance(self.location, Location):
             lines.append(self.location.excerpt())
             if origin := self.location.origin():

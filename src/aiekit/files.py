@@ -1,26 +1,35 @@
 """Writes outputs so that a failure leaves no partial file, and earlier outputs untouched."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from aiekit.diagnostics import AiekitError, Where
+from aiekit.diagnostics import AiekitError, Where, read_limited
+
+MAX_BINARY_BYTES = 1 << 30
 
 _NOT_IN_FILE_NAMES = frozenset('/\\:*?"<>|')
+_WINDOWS_DEVICE = r"(?i)(con|prn|aux|nul|com\d|lpt\d) *(\..*)?"
+_ON_WINDOWS = os.name == "nt"
 
 
 def inside(folder: str | Path, name: str, location: Where = None) -> Path:
     """The file `name` in `folder`, where the name is made from a symbol and so must not choose another folder."""
-    if name in ("", ".", "..") or not name.isprintable() or _NOT_IN_FILE_NAMES.intersection(name):
+    special = name == "-" or not name.strip(". ") or (_ON_WINDOWS and re.fullmatch(_WINDOWS_DEVICE, name))
+    if special or not name.isprintable() or _NOT_IN_FILE_NAMES.intersection(name):
         raise AiekitError(f"{name!r} cannot be the name of an output file: rename the symbol it comes from", location)
     return Path(folder, name)
 
 
-def read_bytes(path: str | Path, location: Where = None) -> bytes:
+def read_bytes(path: str | Path, location: Where = None, limit: int = MAX_BINARY_BYTES) -> bytes:
+    if "\0" in str(path):
+        raise AiekitError(f"{str(path)!r} is not the name of a file", location)
     try:
-        return Path(path).read_bytes()
+        with open(path, "rb") as stream:
+            return read_limited(str(path), stream, limit, location)
     except OSError as error:
         raise AiekitError(f"cannot read {path}: {error.strerror}", location) from None
 
@@ -28,10 +37,10 @@ def read_bytes(path: str | Path, location: Where = None) -> bytes:
 def write_outputs(outputs: Mapping[Path, str | bytes]) -> None:
     """Write every file beside its place first, and move them in only when all are whole. The path `-` is stdout."""
     staged: dict[Path, Path] = {}
-    path = Path()
+    path, token = Path(), os.urandom(4).hex()
     try:
         for path, content in outputs.items():
-            data = content.encode() if isinstance(content, str) else content
+            data = content.encode(errors="replace") if isinstance(content, str) else content
             if str(path) == "-":
                 sys.stdout.flush()
                 sys.stdout.buffer.write(data)
@@ -39,10 +48,15 @@ def write_outputs(outputs: Mapping[Path, str | bytes]) -> None:
             elif path.exists() and not path.is_file():
                 path.write_bytes(data)  # A device or a pipe cannot be replaced.
             else:
-                path = path.resolve()
+                path = Path(os.path.realpath(path))
                 path.parent.mkdir(parents=True, exist_ok=True)
-                staged[path] = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-                staged[path].write_bytes(data)
+                temporary = path.with_name(f".{path.name}.{token}.tmp")
+                # Two names are one file through a link, or where the file system ignores case.
+                if not temporary.exists():
+                    staged[path] = temporary
+                    temporary.write_bytes(data)
+                elif temporary.read_bytes() != data:
+                    raise AiekitError(f"more than one output would be written to {path}, under names that differ")
         for path in list(staged):
             staged[path].replace(path)
             del staged[path]

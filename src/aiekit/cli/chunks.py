@@ -40,7 +40,7 @@ def process(options: argparse.Namespace, convert: Callable[[Source], str | bytes
         except AiekitError as error:
             errors.append(error)
             result = b""
-        results.append(result.encode() if isinstance(result, str) else result)
+        results.append(result.encode(errors="replace") if isinstance(result, str) else result)
     # As in MLIR, the parts that succeed are still printed; but a file is written only if all do.
     if not errors or (options.output == "-" and any(results)):
         write_outputs({Path(options.output): f"\n{_SEPARATOR}\n".encode().join(results)})

@@ -4,6 +4,8 @@ import gc
 import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
+from typing import cast
 
 from aiekit.diagnostics import AiekitError, each_warning_once
 
@@ -58,6 +60,8 @@ def run(*command: str) -> None:
     """The `aiekit` program."""
     # The IR is millions of objects that all live to the end: neither collecting nor freeing them gains anything.
     gc.disable()
+    # A console or a pipe on Windows may have an encoding that lacks the letters of a name.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     arguments = [*command, *sys.argv[1:]]
     if arguments[:1] != ["asm"] and COMMANDS.keys() & arguments[:1]:
         from aiekit.cli.startup import defer_generated_code
@@ -70,6 +74,9 @@ def run(*command: str) -> None:
         print("aiekit: error: out of memory", file=sys.stderr)
         status = 1
     except BrokenPipeError:
+        status = 1
+    except OSError as error:
+        print(f"aiekit: error: {error}", file=sys.stderr)
         status = 1
     except KeyboardInterrupt:
         status = 130

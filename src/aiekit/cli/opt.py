@@ -23,9 +23,13 @@ def main(arguments: list[str]) -> None:
     flags.add_argument("--mlir-print-op-generic", action="store_true", help="print ops in generic form")
     flags.add_argument("--mlir-print-debuginfo", action="store_true", help="print each op's source location")
     flags.add_argument("--mlir-print-local-scope", action="store_true", help="accepted; aiekit prints no aliases")
+    flags.add_argument("--cert-target", metavar="NAME", help="aie2ps or aie4, for the passes that take cert-target")
     options, passes = flags.parse_with_open_flags(arguments)
     steps = [pipeline.step(flag, option_text) for flag, option_text in passes]
     steps += pipeline.parse_pipeline(options.pass_pipeline)
+    for step in steps if options.cert_target else ():
+        if "cert_target" in (step.run.__kwdefaults__ or ()):
+            step.arguments.setdefault("cert_target", options.cert_target)
 
     def convert(source: Source) -> str:
         module = read_module(source, allow_unregistered=options.allow_unregistered_dialect)

@@ -1,5 +1,6 @@
 """Checks an op against its declaration: the part of verifying that needs no context, done once per statement shape."""
 
+import re
 from collections.abc import Callable
 from copy import copy
 from functools import cache
@@ -8,10 +9,16 @@ from typing import Any, cast
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.irdl import IRDLOperation, OpDef, traits_def
+from xdsl.utils.exceptions import DiagnosticException
 
 from aiekit.diagnostics import AiekitError
 from aiekit.dialects.base import AieOp, error_at
 from aiekit.dialects.standard import OWN_DECLARATIONS, RULES
+
+# What Python, or xDSL's IR, says when a verifier or constructor trips over input that it never thought of.
+_ACCIDENT = re.compile(r"to unpack|zip\(\)|invalid literal|Exceeds the limit|property of|Forward declared|not in \w+$")
+_CLASS_PATH = re.compile(r"'?<class '(?:\w+\.)*(\w+)'>'?")
+_LONGEST_COMPLAINT = 400
 
 
 @cache
@@ -44,8 +51,15 @@ def check_declaration(op: Operation) -> None:
 def run_verifier(op: Operation, verifier: Callable[[Any], None]) -> None:
     try:
         verifier(op)
-    except AiekitError:
+    except (AiekitError, MemoryError):
         raise
     except Exception as error:
-        # xDSL's verifiers raise exceptions of any class, with nested causes on separate lines.
-        raise error_at(op, f"'{op.name}' is malformed: {' '.join(str(error).split())[:400]}") from None
+        reason = complaint(error) or "its operands, results, attributes and regions do not fit together"
+        raise error_at(op, f"'{op.name}' is malformed: {reason}") from None
+
+
+def complaint(error: Exception) -> str:
+    """What xDSL has to say of the input, on one line. It raises exceptions of any class, and many say nothing."""
+    text = _CLASS_PATH.sub(r"\1", " ".join(str(error).split())[:_LONGEST_COMPLAINT])
+    deliberate = type(error) in (Exception, ValueError) or isinstance(error, DiagnosticException)
+    return text[:1].lower() + text[1:] if deliberate and not _ACCIDENT.search(text) else ""

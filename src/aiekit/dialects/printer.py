@@ -1,10 +1,18 @@
 """Prints a module as MLIR does: its value names, sorted dictionaries and predecessor comments."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Hashable, Mapping
 from io import StringIO
 from typing import Any
 
-from xdsl.dialects.builtin import ArrayAttr, DenseIntOrFPElementsAttr, IntegerType, MemRefType, UnregisteredOp
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DenseIntOrFPElementsAttr,
+    IntegerType,
+    MemRefType,
+    StringAttr,
+    UnregisteredOp,
+)
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.printer import Printer
 
@@ -12,14 +20,17 @@ from aiekit.dialects import catalog
 from aiekit.dialects.base import AieOp, is_terminator, location_of
 from aiekit.dialects.naming import name_values
 from aiekit.dialects.standard import SYNTAX
+from aiekit.dialects.stencils import Gap, RegionStyle, Stencil, cut_stencil, shape_of
 
 _MOST_LISTED_ELEMENTS = 100
+_MOST_SHAPES = 1 << 14
+_PLAIN_STRING = re.compile(r"[ !#-\[\]-~]*")
 
 
 def print_module(module: Operation, *, generic: bool = False, locations: bool = False) -> str:
     printer = _ModulePrinter(name_values(module, suggestions=not generic), generic, locations)
-    printer.print_op(module)
-    return "".join(printer.pieces) + "\n"
+    printer.print_ops(module, module.next_op)
+    return "".join(printer.pieces)[1:] + "\n"
 
 
 def dense_text(attribute: DenseIntOrFPElementsAttr[Any]) -> str:
@@ -51,9 +62,12 @@ class _ModulePrinter(Printer):
     def __init__(self, names: dict[SSAValue, str], generic: bool, locations: bool) -> None:
         super().__init__(StringIO(), print_generic_format=generic)
         self.pieces: list[str] = []
-        self._names = names
+        self._names: dict[SSAValue | Block, str] = {**names}
         self._with_locations = locations
         self._labels: dict[Block, int] = {}
+        self._gaps: list[Gap] = []  # of the op that is being printed
+        # By the class of the op around them and the indentation. None marks a shape that has no stencil yet.
+        self._stencils: dict[Hashable, dict[Hashable, Stencil | None]] = {}
         # By identity, since attributes are shared and slow to hash. Holding each keeps its identity unique.
         self._attribute_texts: dict[int, tuple[Attribute, str]] = {}
 
@@ -64,13 +78,23 @@ class _ModulePrinter(Printer):
         self.pieces.append("\n" + "  " * self._indent)
 
     def print_ssa_value(self, value: SSAValue) -> str:
-        name = self._names[value]
-        self.pieces.append(name)
-        return name[1:]
+        return self._print_name(value)
 
     def print_block_name(self, block: Block) -> str:
-        self.pieces.append(f"^bb{self._labels[block]}")
-        return self.pieces[-1][1:]
+        return self._print_name(block)
+
+    def _print_name(self, named: SSAValue | Block) -> str:
+        pieces = self.pieces
+        self._gaps.append(Gap(len(pieces), len(pieces) + 1, named))
+        pieces.append(self._names[named])
+        return pieces[-1][1:]
+
+    def print_string_literal(self, string: str | StringAttr) -> None:
+        text = string if isinstance(string, str) else string.data
+        if _PLAIN_STRING.fullmatch(text):
+            self.pieces.append(f'"{text}"')
+        else:
+            super().print_string_literal(text)
 
     def print_attribute(self, attribute: Attribute) -> None:
         known = self._attribute_texts.get(id(attribute))
@@ -98,10 +122,38 @@ class _ModulePrinter(Printer):
     def print_attr_dict(self, attr_dict: Mapping[str, Attribute]) -> None:
         super().print_attr_dict(dict(sorted(attr_dict.items())))
 
-    def print_op(self, op: Operation) -> None:
-        if op.results:
-            name = self._names[op.results[0]].partition("#")[0]
-            self.pieces.append(f"{name}:{len(op.results)} = " if len(op.results) > 1 else f"{name} = ")
+    def print_ops(self, op: Operation | None, end: Operation | None) -> None:
+        """Print the ops of a block, from one up to another, each on its own line."""
+        pieces, name_of = self.pieces, self._names.__getitem__
+        stencils = self._stencils.setdefault((type(op and op.parent_op()), self._indent), {})
+        line_start = "\n" + "  " * self._indent
+        while op is not None and op is not end:
+            if not (results := op.results):
+                pieces.append(line_start)
+            elif len(results) == 1:
+                pieces.append(f"{line_start}{name_of(results[0])} = ")
+            else:
+                pieces.append(f"{line_start}{name_of(results[0]).partition('#')[0]}:{len(results)} = ")
+            shape = shape_of(op)
+            if stencil := stencils.get(shape):
+                names = [*map(name_of, op._operands), *map(name_of, op._successors)]
+                pieces.append(stencil.head.format(*names))
+                if stencil.region:
+                    self._print_blocks(op.regions[0], stencil.region)
+                    pieces.append(stencil.tail.format(*names))
+            else:
+                start, gaps = len(pieces), self._print_afresh(op)
+                if len(stencils) > _MOST_SHAPES:
+                    stencils.clear()
+                if shape is not None:
+                    stencils[shape] = cut_stencil(op, pieces, start, gaps) if shape in stencils else None
+            if self._with_locations:
+                self._print_location(op)
+            op = op._next_op
+
+    def _print_afresh(self, op: Operation) -> list[Gap]:
+        """Print the op from its name on."""
+        outer, self._gaps = self._gaps, []
         if not isinstance(op, AieOp):
             catalog.op_named(op.name)  # A pass may have made the op without loading our additions to its dialect.
         syntax = SYNTAX.get(op.name)
@@ -114,8 +166,8 @@ class _ModulePrinter(Printer):
         else:
             self.pieces.append(_short_name(op))
             print_custom(op, self)
-        if self._with_locations:
-            self._print_location(op)
+        gaps, self._gaps = self._gaps, outer
+        return gaps
 
     def _print_unregistered(self, op: UnregisteredOp) -> None:
         name = op.attributes.pop("op_name__")
@@ -138,41 +190,43 @@ class _ModulePrinter(Printer):
         print_empty_block: bool = True,
         print_block_terminators: bool = True,
     ) -> None:
-        blocks = list(region.blocks)
-        self._labels.update((block, number) for number, block in enumerate(blocks))
-        hides_end = (
-            isinstance(region.parent, AieOp) and region.parent.SPEC.implicit_end and not self.print_generic_format
+        start, style = len(self.pieces), RegionStyle(print_entry_block_args, print_block_terminators)
+        gaps, self._gaps = self._gaps, []
+        self._print_blocks(region, style)
+        self._gaps = [*gaps, Gap(start, len(self.pieces), style)]
+
+    def _print_blocks(self, region: Region, style: RegionStyle) -> None:
+        entry, parent, generic = region.first_block, region.parent, self.print_generic_format
+        is_single = entry is region.last_block
+        blocks = [entry] if is_single and entry else list(region.blocks)
+        for number, block in enumerate(blocks):
+            self._labels[block], self._names[block] = number, f"^bb{number}"
+        hides_end = not style.terminators or (
+            is_single and isinstance(parent, AieOp) and parent.SPEC.implicit_end and not generic
         )
         self.pieces.append("{")
         for block in blocks:
-            if (
-                block is not blocks[0]
-                or (block.args and print_entry_block_args)
-                or (block.is_empty and self.print_generic_format)
-            ):
-                self._print_label(block, block is blocks[0])
-            ops: Sequence[Operation] = list(block.ops)
+            if block is not entry or (block.args and style.entry_arguments) or (generic and block.is_empty):
+                self._print_label(block, block is entry)
             last = block.last_op
-            if last and not last.operands and not last.attributes and not last.successors:
-                hidden = (hides_end and len(blocks) == 1) or not print_block_terminators
-                ops = ops[:-1] if hidden and is_terminator(type(last)) else ops
             self._indent += 1
-            line_start = "\n" + "  " * self._indent
-            for op in ops:
-                self.pieces.append(line_start)
-                self.print_op(op)
+            self.print_ops(block.first_op, last if hides_end and last and _is_bare_terminator(last) else None)
             self._indent -= 1
         self.print_string("\n}")
 
     def _print_label(self, block: Block, is_entry: bool) -> None:
-        self.print_string(f"\n^bb{self._labels[block]}")
+        self.print_string("\n" + self._names[block])
         if block.args:
             with self.in_parens():
                 self.print_list(block.args, self.print_block_argument)
-        sources = sorted(self._labels[source] for source in block.predecessors() if source in self._labels)
+        sources = sorted([self._labels[source] for source in block.predecessors() if source in self._labels])
         heading = {0: "no predecessors", 1: "pred: "}.get(len(sources), f"{len(sources)} preds: ")
-        listed = ", ".join(f"^bb{source}" for source in sources)
+        listed = ", ".join([f"^bb{source}" for source in sources])
         self.pieces.append(":" if is_entry and not sources else f":  // {heading}{listed}")
+
+
+def _is_bare_terminator(op: Operation) -> bool:
+    return not (op._operands or op.attributes or op._successors) and is_terminator(type(op))
 
 
 def _short_name(op: Operation) -> str:

@@ -6,12 +6,15 @@ from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span, Token
 from xdsl.utils.mlir_lexer import KIND_BY_PUNCTUATION_SPELLING, MLIRLexer, MLIRToken, MLIRTokenKind
 
+MAX_DIGITS = 1250
+
 BLANK = r"\s*+(?://[^\n]*+\s*+)*+"
+_LONG_NUMBER = re.compile(rf"(?:0x)?+[0-9a-fA-F]{{{MAX_DIGITS + 1}}}")
 
 _PATTERNS = {
     MLIRTokenKind.BARE_IDENT: r"[a-zA-Z_][\w$.]*+",
     MLIRTokenKind.PERCENT_IDENT: r"%(?:\d++|[a-zA-Z$._-][\w$.-]*+)",
-    MLIRTokenKind.INTEGER_LIT: r"0x[0-9a-fA-F]++|\d++(?!\.)",
+    MLIRTokenKind.INTEGER_LIT: rf"(?!{_LONG_NUMBER.pattern})(?:0x[0-9a-fA-F]++|\d++(?!\.))",
     MLIRTokenKind.STRING_LIT: r'"[^"\\\n]*+"',
 }
 _KINDS = (None, None, *_PATTERNS)
@@ -50,6 +53,8 @@ class FastLexer(MLIRLexer):
         # xDSL's own pattern takes exponential time to reject a string.
         if text.startswith(('"', '@"'), start) and not _CLOSED_STRING.match(text, start):
             problem = "this string has a bad escape, or is not closed on its line"
+        if _LONG_NUMBER.match(text, start):
+            problem = f"a number may have at most {MAX_DIGITS} digits"
         if problem:
             raise ParseError(Span(start, start + 1, self.input), problem)
         return super().lex()

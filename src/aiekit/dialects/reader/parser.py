@@ -15,10 +15,10 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 from aiekit.diagnostics import AiekitError, Location, Source
 from aiekit.dialects import catalog, construct
 from aiekit.dialects.base import AieOp, located
-from aiekit.dialects.declarations import check_declaration
-from aiekit.dialects.reader.dense import parse_dense
+from aiekit.dialects.declarations import check_declaration, complaint
+from aiekit.dialects.reader.bounds import BoundedParser
+from aiekit.dialects.reader.dense import DenseReader
 from aiekit.dialects.reader.lexer import BLANK, FastLexer
-from aiekit.dialects.reader.tokens import QuickParser
 from aiekit.dialects.standard import SYNTAX
 from aiekit.dialects.standard.forms import terminated
 
@@ -44,12 +44,13 @@ class _Catalog(Context):
         raise ValueError("dense_resource attributes are not supported: write the data as dense<...>")
 
 
-class DesignParser(QuickParser):
+class DesignParser(BoundedParser):
     def __init__(self, source: Source, allow_unregistered: bool = False) -> None:
         self.source = source
         self.allow_unregistered = allow_unregistered
         self._constants: list[Operation] = []
         self._early_uses = {}
+        self._dense = DenseReader(self)
         self.ssa_values = {}
         self.attribute_aliases = {}
         self.blocks = {}
@@ -58,13 +59,16 @@ class DesignParser(QuickParser):
 
     def read(self) -> builtin.ModuleOp:
         block = self.read_block()
-        for name in self.forward_ssa_references:
-            raise AiekitError(f"%{name} is not defined", self._location(self._early_uses[name][0]))
+        self._refuse_undefined()
         only = block.first_op
         if only is block.last_op and isinstance(only, builtin.ModuleOp):
             only.detach()
             return only
         return located(builtin.ModuleOp(Region(block)), self._location(0))
+
+    def _refuse_undefined(self) -> None:
+        for name in self.forward_ssa_references:
+            raise AiekitError(f"%{name} is not defined", self._location(self._early_uses[name][0]))
 
     def read_block(self) -> Block:
         """All the source's ops. Values that it does not define are left as forward references."""
@@ -72,7 +76,7 @@ class DesignParser(QuickParser):
         try:
             AttrParser.__init__(self, ParserState(lexer), _Catalog(self.allow_unregistered), self.attribute_aliases)
             return self._parse_top_level()
-        except AiekitError:
+        except (AiekitError, MemoryError):
             raise
         except ParseError as error:
             message = error.msg.rstrip("!.")
@@ -81,8 +85,10 @@ class DesignParser(QuickParser):
             raise AiekitError("this is nested too deeply", self._location(lexer.pos)) from None
         except Exception as error:
             # xDSL's constructors reject values with exceptions of any class, and no position.
-            message = str(error).strip().partition("\n")[0] or "malformed text before this point"
-            raise AiekitError(message, self._location(self._statement_start)) from error
+            if message := complaint(error):
+                raise AiekitError(message, self._location(self._statement_start)) from error
+            self._refuse_undefined()
+            raise AiekitError("the text just before this is malformed", self._location(self.pos)) from error
 
     def raise_error(self, msg: str, at_position: Any = None, end_position: Any = None) -> NoReturn:
         """What is missing at the end of a statement is reported there, not at the start of the next."""
@@ -220,4 +226,4 @@ class DesignParser(QuickParser):
         return parsed
 
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
-        return parse_dense(self, type) or super().parse_dense_int_or_fp_elements_attr(type)
+        return self._dense.parse(type) or super().parse_dense_int_or_fp_elements_attr(type)

@@ -122,6 +122,7 @@ class QuickParser(Parser):
 
     def _parse_blocks(self, arguments: Sequence[Parser.Argument] | None) -> list[Block]:
         blocks = []
+        labels: set[str] = set()
         kind = self._parser_state.current_token.kind
         if arguments or (
             kind is not MLIRTokenKind.CARET_IDENT and (kind is not MLIRTokenKind.R_BRACE or arguments is not None)
@@ -133,6 +134,10 @@ class QuickParser(Parser):
         while not self.parse_optional_punctuation("}"):
             if self._parser_state.current_token.kind is not MLIRTokenKind.CARET_IDENT:
                 self.raise_error("expected an operation, a block label or '}'")
+            label = self._parser_state.current_token.span
+            if label.text in labels:
+                self.raise_error(f"this region already has a block {label.text}", label)
+            labels.add(label.text)
             self._block_start = self.pos
             blocks.append(self._parse_block())
         return blocks

@@ -83,6 +83,8 @@ def _check_for(op: Operation) -> None:
     counter = types[0]
     if types[:3] != (counter,) * 3 or not isinstance(counter, IndexType | IntegerType):
         raise error_at(op, "a loop's bounds and step must be integers or indices of one type")
+    if len(body.blocks) != 1:
+        raise error_at(op, "a loop's body must be one block")
     if body.block.arg_types != types[2:] or op.result_types != types[3:]:
         raise error_at(op, "a loop's block arguments and results must match its step and carried values")
     if not isinstance(body.block.last_op, scf.YieldOp):
