@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 
 from aiekit.cli.arguments import parser
-from aiekit.files import read_bytes, write_outputs
+from aiekit.diagnostics import read_limited
+from aiekit.files import MAX_BINARY_BYTES, read_bytes, write_outputs
 from aiekit.formats.contents import ELF_MAGIC, parts_of
 from aiekit.formats.listing import listing
 from aiekit.hardware.devices import DEVICES_BY_NAME, Device
@@ -40,6 +41,8 @@ def main(arguments: list[str]) -> None:
     )
     options = flags.parse_args(arguments)
     name, data = (
-        ("<stdin>", sys.stdin.buffer.read()) if options.file == "-" else (options.file, read_bytes(options.file))
+        ("<stdin>", read_limited("<stdin>", sys.stdin.buffer, MAX_BINARY_BYTES))
+        if options.file == "-"
+        else (options.file, read_bytes(options.file))
     )
     write_outputs({Path(options.output): disassemble(data, name, DEVICES_BY_NAME[options.device])})

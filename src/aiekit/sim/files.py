@@ -14,6 +14,7 @@ import numpy as np
 from aiekit.diagnostics import AiekitError, warn
 from aiekit.files import read_bytes
 from aiekit.sim.arguments import Array
+from aiekit.sim.memories import MAX_HOST_BYTES
 from aiekit.sim.programs import Kernels, traceback_notes
 
 _INPUT_NAME = re.compile(r"in(0|[1-9][0-9]{0,2})")
@@ -21,7 +22,7 @@ _INPUT_NAME = re.compile(r"in(0|[1-9][0-9]{0,2})")
 
 def read_inputs(path: str) -> list[Array | None]:
     """Argument N is the array `inN`. Other names are passed over, so that a file can hold expected outputs too."""
-    data = read_bytes(path)
+    data = read_bytes(path, limit=MAX_HOST_BYTES)
     if not data.startswith(b"PK"):
         raise AiekitError(f"{path} is not an .npz file: write one with np.savez(file, in0=..., in1=...)")
     try:
