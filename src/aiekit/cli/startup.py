@@ -45,3 +45,13 @@ def defer_generated_code() -> None:
     from xdsl.irdl.declarative_assembly_format import FormatProgram
 
     FormatProgram.from_str = partial(_DeferredFormat, FormatProgram.from_str)  # type: ignore[method-assign, assignment]
+
+
+def compare_natively() -> None:
+    """Values, ops and blocks are equal only to themselves. xDSL says so in Python, at a call for every look-up."""
+    from xdsl.ir import SSAValue, core
+    from xdsl.irdl import IRDLOperation
+
+    for kind in (SSAValue, core._IRNode, IRDLOperation):
+        for name in ("__eq__", "__hash__"):
+            setattr(kind, name, getattr(object, name))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
+    ArrayAttr,
     BytesAttr,
     DenseIntOrFPElementsAttr,
     MemRefType,
@@ -27,6 +28,7 @@ from aiekit.dialects.aiex import npu
 from aiekit.dialects.aiex.fields import check_range, unsigned_attr
 from aiekit.dialects.aiex.words import with_words, word_op
 from aiekit.dialects.base import AieOp, constant_of, error_at, int_attr, located, location_of, note_at
+from aiekit.dialects.construct import create, insert_before, unchecked
 from aiekit.dialects.scope import Scope, symbol_name
 from aiekit.hardware.kinds import Tile
 
@@ -185,7 +187,7 @@ def _payload_types(words: int) -> tuple[MemRefType, TensorType[Any]]:
     return MemRefType(i32, [words]), TensorType(i32, [words])
 
 
-_PRIVATE, _UNIT = StringAttr("private"), UnitAttr()
+_PRIVATE, _UNIT, _NOT_NESTED = StringAttr("private"), UnitAttr(), ArrayAttr[StringAttr](())
 
 
 class Payloads:
@@ -218,22 +220,20 @@ class Payloads:
         shaped, tensor = _payload_types(len(data) // 4)
         name = self.names.get(data)
         if name is None:
-            name = SymbolRefAttr(f"{self.prefix}{self.count}")
+            text = unchecked(StringAttr, data=f"{self.prefix}{self.count}")
+            name = unchecked(SymbolRefAttr, root_reference=text, nested_references=_NOT_NESTED)
             self.count += 1
             properties = {
-                "sym_name": name.root_reference,
+                "sym_name": text,
                 "sym_visibility": _PRIVATE,
                 "type": shaped,
-                "initial_value": DenseIntOrFPElementsAttr(tensor, BytesAttr(data)),
+                "initial_value": unchecked(DenseIntOrFPElementsAttr, type=tensor, data=unchecked(BytesAttr, data=data)),
                 "constant": _UNIT,
             }
-            assert self.anchor.parent is not None
-            self.anchor.parent.insert_op_before(
-                located(memref.GlobalOp.create(properties=properties), origin), self.anchor
-            )
+            insert_before([create(memref.GlobalOp, properties=properties, location=origin)], self.anchor)
             if self.share:
                 self.names[data] = name
-        return memref.GetGlobalOp.create(result_types=[shaped], properties={"name": name})
+        return create(memref.GetGlobalOp, result_types=[shaped], properties={"name": name})
 
 
 def _block_write_ops(

@@ -131,7 +131,10 @@ class AieOp(IRDLOperation, metaclass=_PlainChecks):
 
 @lru_cache(maxsize=1 << 16)
 def _integer_attr(value: int, width: int) -> IntegerAttr[Any]:
-    return IntegerAttr(value, i32 if width == 32 else IntegerType(width))
+    value_type = i32 if width == 32 else IntegerType(width)
+    if 0 <= value < 1 << width - 1:
+        return construct.unchecked_integer(value, value_type)
+    return IntegerAttr(value, value_type)
 
 
 def int_attr(value: int, width: int = 32) -> IntegerAttr[Any]:
@@ -191,7 +194,7 @@ def is_terminator(op_class: type[Operation]) -> bool:
 def erase(op: Operation) -> None:
     """Remove an op whose results have no uses left."""
     op.detach()
-    op.erase(safe_erase=False)
+    op.drop_all_references()
 
 
 def ops_of(block: Block, kind: type[OpT]) -> list[OpT]:

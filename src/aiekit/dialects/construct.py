@@ -5,11 +5,12 @@ from functools import cache, partial
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from xdsl.dialects.builtin import UNKNOWN_LOC
+from xdsl.dialects.builtin import UNKNOWN_LOC, IntAttr, IntegerAttr
 from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue, SSAValues, Use
 from xdsl.irdl import IRDLOperation, OptionalDef, VariadicDef
 
 OpT = TypeVar("OpT", bound=Operation)
+AttributeT = TypeVar("AttributeT", bound=Attribute)
 
 _new = object.__new__
 _new_tuple = tuple.__new__
@@ -38,6 +39,18 @@ def add_direct_accessors(kind: type[IRDLOperation]) -> None:
 
 def _item(items_of: Callable[[Operation], Any], index: int, op: Operation) -> Any:
     return tuple.__getitem__(items_of(op), index)
+
+
+def unchecked(kind: type[AttributeT], **fields: object) -> AttributeT:
+    """An attribute whose fields are known to be right, without its constructor's slow checks."""
+    attribute = _new(kind)
+    attribute.__dict__.update(fields)
+    return attribute
+
+
+def unchecked_integer(value: int, value_type: Attribute) -> IntegerAttr[Any]:
+    """For a value that its type holds as it stands."""
+    return unchecked(IntegerAttr, value=unchecked(IntAttr, data=value), type=value_type)
 
 
 def _uses(op: Operation, used: Iterable[Any]) -> tuple[Use, ...]:

@@ -1,8 +1,9 @@
 """Names values as MLIR's printer does, so that our output reads, and matches tests, like upstream's."""
 
 import re
+from typing import Any
 
-from xdsl.dialects.builtin import IndexType, IntegerAttr, i1
+from xdsl.dialects.builtin import IndexType, IntegerAttr
 from xdsl.ir import Operation, Region, SSAValue
 
 from aiekit.dialects.base import AieOp
@@ -29,22 +30,25 @@ _FOREIGN = re.compile(r"[^\w$.-]", re.ASCII)
 
 
 def _suggested_name(op: Operation) -> str | None:
+    if op.name == "arith.constant":
+        return _constant_name(op.properties["value"])
     if isinstance(op, AieOp):
         name = op.result_name()
         if not name:
             return None
         name = _FOREIGN.sub(lambda match: "_" if match[0] == " " else match[0].encode().hex().upper(), name)
         return f"_{name}" if name[0].isdigit() else name
-    if op.name != "arith.constant":
-        return _RESULT_NAMES.get(op.name)
-    value = op.properties["value"]
-    if not isinstance(value, IntegerAttr):
+    return _RESULT_NAMES.get(op.name)
+
+
+def _constant_name(value: Any) -> str:
+    if type(value) is not IntegerAttr:
         return "cst"
-    if isinstance(value.type, IndexType):
-        return f"c{value.value.data}"
-    if value.type is i1 or value.type.bitwidth == 1:
-        return "true" if value.value.data else "false"
-    return f"c{value.value.data}_i{value.type.bitwidth}"
+    number = value.value.data
+    if type(value.type) is IndexType:
+        return f"c{number}"
+    width = value.type.width.data
+    return f"c{number}_i{width}" if width != 1 else "true" if number else "false"
 
 
 def name_values(root: Operation, *, suggestions: bool = True) -> dict[SSAValue, str]:
@@ -74,17 +78,19 @@ def name_values(root: Operation, *, suggestions: bool = True) -> dict[SSAValue, 
                 else:
                     names[value] = f"%{number}"
                     number += 1
-            for op in block.ops:
+            following = block.first_op
+            while (op := following) is not None:
+                following = op._next_op
                 nested += op.regions
-                if not op.results:
+                if not (results := op.results):
                     continue
                 if suggestions and (name := _suggested_name(op)):
                     name = unique(name)
                 else:
                     name = str(number)
                     number += 1
-                for result in op.results:
-                    names[result] = f"%{name}#{result.index}" if len(op.results) > 1 else f"%{name}"
+                for result in results:
+                    names[result] = f"%{name}#{result.index}" if len(results) > 1 else f"%{name}"
         # Sibling regions cannot see each other's values, so each counts on from here.
         for inner in nested:
             name_region(inner, number, argument, conflict)

@@ -1,16 +1,19 @@
 """Prints a module as MLIR does: its value names, sorted dictionaries and predecessor comments."""
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import lru_cache
 from io import StringIO
 from typing import Any
 
 from xdsl.dialects.builtin import (
     ArrayAttr,
     DenseIntOrFPElementsAttr,
+    IntegerAttr,
     IntegerType,
     MemRefType,
     StringAttr,
+    UnitAttr,
     UnregisteredOp,
 )
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
@@ -42,20 +45,43 @@ def dense_text(attribute: DenseIntOrFPElementsAttr[Any]) -> str:
     if count > _MOST_LISTED_ELEMENTS and not is_splat:
         return f'dense<"0x{data.hex().upper()}">'
     values = element.unpack(data[:size] if is_splat else data, min(count, 1) if is_splat else count)
-    texts = [_element_text(value, element) for value in values]
+    texts = _element_texts(values, element)
     for extent in () if is_splat else reversed(attribute.get_shape()):
         texts = [f"[{', '.join(texts[at : at + extent])}]" for at in range(0, len(texts), extent)]
     return f"dense<{''.join(texts)}>"
 
 
-def _element_text(value: Any, element: Any) -> str:
-    if isinstance(value, float):
-        stream = StringIO()
-        Printer(stream).print_float(value, element)
-        return stream.getvalue()
+def _element_texts(values: Sequence[Any], element: Any) -> list[str]:
+    if values and isinstance(values[0], float):
+        return [_printed(Printer.print_float, value, element) for value in values]
     if isinstance(element, IntegerType) and element.bitwidth == 1:
-        return "true" if value else "false"
-    return str(value)
+        return ["true" if value else "false" for value in values]
+    return list(map(str, values))
+
+
+def _printed(method: Callable[..., None], *arguments: Any) -> str:
+    stream = StringIO()
+    method(Printer(stream), *arguments)
+    return stream.getvalue()
+
+
+@lru_cache(maxsize=1024)
+def _key_text(name: str) -> str:
+    return _printed(Printer.print_identifier_or_string_literal, name)
+
+
+class _Closing:
+    """Appends a bracket when its `with` ends, at a fraction of the cost of xDSL's generator."""
+
+    def __init__(self, pieces: list[str], bracket: str) -> None:
+        self._pieces = pieces
+        self._bracket = bracket
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self._pieces.append(self._bracket)
 
 
 class _ModulePrinter(Printer):
@@ -96,31 +122,41 @@ class _ModulePrinter(Printer):
         else:
             super().print_string_literal(text)
 
+    def delimited(self, start: str, end: str) -> Any:
+        self.pieces.append(start)
+        return _Closing(self.pieces, end)
+
     def print_attribute(self, attribute: Attribute) -> None:
+        self.pieces.append(self._text(attribute))
+
+    def _text(self, attribute: Attribute) -> str:
         known = self._attribute_texts.get(id(attribute))
         if known is None:
-            start = len(self.pieces)
-            if isinstance(attribute, DenseIntOrFPElementsAttr):
-                self.pieces.append(dense_text(attribute) + " : ")
-                self.print_attribute(attribute.type)
-            elif isinstance(attribute, ArrayAttr):
-                with self.in_square_brackets():
-                    self.print_list(attribute.data, self._print_element)
-            else:
-                super().print_attribute(attribute)
-                if isinstance(attribute, MemRefType) and self.pieces[-2].endswith(" : i64"):
-                    self.pieces[-2] = self.pieces[-2].removesuffix(" : i64")
-            known = self._attribute_texts[id(attribute)] = (attribute, "".join(self.pieces[start:]))
-            del self.pieces[start:]
-        self.pieces.append(known[1])
+            known = self._attribute_texts[id(attribute)] = (attribute, self._new_text(attribute))
+        return known[1]
 
-    def _print_element(self, attribute: Attribute) -> None:
+    def _new_text(self, attribute: Any) -> str:
         """In a list, as in a memref's memory space, MLIR leaves out the default integer type."""
-        self.print_attribute(attribute)
-        self.pieces[-1] = self.pieces[-1].removesuffix(" : i64")
+        kind = type(attribute)
+        if kind is IntegerAttr and (type_text := self._text(attribute.type)) != "i1":
+            return f"{attribute.value.data:d} : {type_text}"
+        if kind is DenseIntOrFPElementsAttr:
+            return f"{dense_text(attribute)} : {self._text(attribute.type)}"
+        if kind is ArrayAttr:
+            return f"[{', '.join(self._text(each).removesuffix(' : i64') for each in attribute.data)}]"
+        pieces, self.pieces = self.pieces, []
+        super().print_attribute(attribute)
+        if kind is MemRefType:
+            self.pieces[-2] = self.pieces[-2].removesuffix(" : i64")
+        text, self.pieces = "".join(self.pieces), pieces
+        return text
 
     def print_attr_dict(self, attr_dict: Mapping[str, Attribute]) -> None:
-        super().print_attr_dict(dict(sorted(attr_dict.items())))
+        entries = [
+            _key_text(name) if type(value) is UnitAttr else f"{_key_text(name)} = {self._text(value)}"
+            for name, value in sorted(attr_dict.items())
+        ]
+        self.pieces.append("{" + ", ".join(entries) + "}")
 
     def print_ops(self, op: Operation | None, end: Operation | None) -> None:
         """Print the ops of a block, from one up to another, each on its own line."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from enum import IntEnum
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -97,12 +97,12 @@ def parse_attr_dict(parser: Parser, op_class: type[AieOp], properties: dict[str,
     return attributes
 
 
-def print_attr_dict(printer: Printer, op: AieOp, shown: Iterable[str] = ()) -> None:
+def print_attr_dict(printer: Printer, op: AieOp, shown: Collection[str] = ()) -> None:
     """Print the properties that are not `shown` elsewhere and not at their default, with the attributes."""
     declared = op.get_irdl_definition().properties
     properties = {
         name: value
         for name, value in op.properties.items()
-        if name not in declared or value != declared[name].default_value
+        if name not in shown and (name not in declared or value != declared[name].default_value)
     }
-    printer.print_op_attributes(properties | op.attributes, reserved_attr_names=tuple(shown))
+    printer.print_op_attributes(properties | op.attributes, reserved_attr_names=shown)

@@ -8,6 +8,7 @@ from aiekit.control.npu_ops import patch_of
 from aiekit.control.sequence.channels import Site
 from aiekit.control.sequence.values import Values, View
 from aiekit.diagnostics import AiekitError
+from aiekit.dialects import construct
 from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.dma import DMAEngine
 from aiekit.dialects.aiex.npu import NpuAddressPatchOp
@@ -24,7 +25,7 @@ def sequence_ops(root: Operation) -> Iterator[Operation]:
 def replace(op: Operation, ops: Iterable[Operation], result: SSAValue | None = None) -> None:
     """Put generated ops in an op's place. They point at the line that it did."""
     assert op.parent is not None
-    op.parent.insert_ops_before([located(each, op) for each in ops], op)
+    construct.insert(list(ops), op.parent, op, op.location)
     if result is not None:
         op.results[0].replace_all_uses_with(result)
     erase(op)

@@ -96,7 +96,9 @@ def print_pattern(printer: Printer, pattern: Pattern) -> None:
             printer.print_string(f" {name} = ")
             print_number(number)
     for name, numbers in (("sizes", pattern.sizes), ("strides", pattern.strides)):
-        if numbers:
+        if set(map(type, numbers)) == {int}:
+            printer.print_string(f" {name} = {list(numbers)}")
+        elif numbers:
             printer.print_string(f" {name} = ")
             with printer.in_square_brackets():
                 printer.print_list(numbers, print_number)

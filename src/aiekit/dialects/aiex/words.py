@@ -3,12 +3,13 @@
 from xdsl.dialects.arith import ConstantOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from aiekit.dialects import construct
 from aiekit.dialects.base import AieOp, int_attr
 
 
 def word_op(value: int, width: int = 32) -> Operation:
     attribute = int_attr(value, width)
-    return ConstantOp.create(result_types=[attribute.type], properties={"value": attribute})
+    return construct.create(ConstantOp, result_types=[attribute.type], properties={"value": attribute})
 
 
 def with_words(op_class: type[AieOp], *words: int | SSAValue, **properties: Attribute) -> list[Operation]:

@@ -19,6 +19,8 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, ParametrizedAttribute
 from xdsl.utils.exceptions import VerifyException
 
+from aiekit.dialects.construct import unchecked, unchecked_integer
+
 # Fits 16 bits, and is neither a member of an enum nor a value that an op's parser would supply by itself.
 FIRST_MARKER = 23_456
 
@@ -103,7 +105,7 @@ class Holes:
             values = [value if word is None else _integer(words[word]) for value, word in parts]
             if min(values) < low or max(values) >= high:
                 raise ValueError(values)
-            return _unchecked(DenseArrayBase, elt_type=element, data=_unchecked(BytesAttr, data=layout.pack(*values)))
+            return unchecked(DenseArrayBase, elt_type=element, data=unchecked(BytesAttr, data=layout.pack(*values)))
 
         return make
 
@@ -122,20 +124,13 @@ def _plain_range(value_type: Any) -> tuple[int, int]:
     return 1 - (1 << width - 1), 1 << width - 1
 
 
-def _unchecked(kind: type[Attribute], **fields: object) -> Attribute:
-    """Numbers differ in every statement, and one within its range needs none of the constructors' slow checks."""
-    attribute = object.__new__(kind)
-    attribute.__dict__.update(fields)
-    return attribute
-
-
 def _integer_maker(word: int, value_type: Any) -> Hole:
     low, high = _plain_range(value_type)
 
     def make(words: Sequence[str]) -> Attribute:
         value = _integer(words[word])
         if low <= value < high:
-            return _unchecked(IntegerAttr, value=_unchecked(IntAttr, data=value), type=value_type)
+            return unchecked_integer(value, value_type)
         return IntegerAttr(value, value_type)
 
     return make

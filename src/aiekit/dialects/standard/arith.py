@@ -121,6 +121,12 @@ def _print_select(op: Operation, printer: Printer) -> None:
     printer.print_list([condition, chosen] if isinstance(condition, VectorType) else [chosen], printer.print_attribute)
 
 
+def _print_constant(op: Operation, printer: Printer) -> None:
+    printer.print_op_attributes(op.attributes)
+    printer.print_string(" ")
+    printer.print_attribute(op.properties["value"])
+
+
 def _check_select(op: Operation) -> None:
     condition, first, second = op.operand_types
     if (first,) != op.result_types or first != second or condition not in (i1, _truth_type(first)):
@@ -128,6 +134,7 @@ def _check_select(op: Operation) -> None:
 
 
 SYNTAX |= {name: Syntax(partial(_parse_comparison, name)) for name in _COMPARISONS}
+SYNTAX["arith.constant"] = Syntax(print=_print_constant)
 SYNTAX["arith.select"] = Syntax(_parse_select, _print_select)
 OWN_DECLARATIONS |= dict.fromkeys(_COMPARISONS, _check_comparison) | {"arith.select": _check_select}
 OWN_DECLARATIONS |= dict.fromkeys(_CONVERSIONS, _check_conversion)

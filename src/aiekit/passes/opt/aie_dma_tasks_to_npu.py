@@ -10,6 +10,7 @@ from aiekit.control.sequence.shapes import plain_descriptor
 from aiekit.control.sequence.task_writing import written_bits
 from aiekit.control.sequence.tasks import check_awaitable, placed_channel
 from aiekit.control.sequence.values import RULES, Values
+from aiekit.dialects import construct
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma_bd import DMABDOp
 from aiekit.dialects.aiex.npu import NpuPushQueueOp
@@ -75,8 +76,7 @@ class _Lowering:
                     if each.name in RULES
                 ]
             ops += [located(each, op) for each in made]
-        assert task.parent is not None
-        task.parent.insert_ops_before(ops, task)
+        construct.insert_before(ops, task)
 
     def _constant_descriptor(
         self, task: DMAConfigureTaskOp, parts: Parts, channel: Channel, number: int, successor: dict[str, int]
