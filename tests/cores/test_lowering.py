@@ -148,8 +148,8 @@ def test_the_controllers_commands_are_removed():
     assert "write32" not in opt(text, "aiex-standard-lowering")
 
 
-def test_aievec_is_refused_by_name():
+def test_aievec_is_refused_by_name_when_its_core_is_compiled():
     body = (
         "%v = arith.constant dense<0> : vector<16xi32>\n%s = aievec.srs %v, %c0 : vector<16xi32>, index, vector<16xi8>"
     )
-    assert "aievec" in error_of(standard, design(body)).message
+    assert "aievec.srs" in error_of(device_ir, cores_of(design(body))[0]).message

@@ -8,7 +8,7 @@ from pathlib import Path
 from aiekit.cores.memory_map import MemoryMap
 from aiekit.cores.symbols import core_function_name
 from aiekit.diagnostics import AiekitError, ByteLocation
-from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.core import EARLIER_ELF, CoreOp
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.base import error_at, location_of, note_at
 from aiekit.files import inside, read_bytes
@@ -27,7 +27,8 @@ def elf_path(device: DeviceOp, core: CoreOp, work_folder: Path) -> Path:
 def earlier_elf(device: DeviceOp, core: CoreOp, work_folder: Path) -> Path | None:
     """The core's ELF from an earlier build, under any name that aiecc has given it."""
     newest = elf_path(device, core, work_folder)
-    older = (newest.name, f"{core_key(device, core)}.elf", f"{core_function_name(core)}.elf")
+    older = [newest.name, f"{core_key(device, core)}.elf", f"{core_function_name(core)}.elf"]
+    older += filter(None, [core.text(EARLIER_ELF)])
     return next((path for path in (newest, *(work_folder / name for name in older)) if path.is_file()), None)
 
 

@@ -8,6 +8,7 @@ from aiekit.array.pipeline import ArrayOptions, lower_array
 from aiekit.control.sequence import Evaluator
 from aiekit.diagnostics import AiekitError, Source
 from aiekit.dialects.aie.device import DeviceOp
+from aiekit.dialects.aie.older import upgrade_design
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.base import location_of, ops_of
 from aiekit.dialects.reader import read_module
@@ -30,6 +31,7 @@ class Design:
             raise AiekitError("--expand-load-pdis and --load-pdi-to-ctrl-pkt exclude each other")
         self.source, self.options = source, options
         self.module = read_module(source)
+        upgrade_design(self.module)
         verify(self.module, sequences=False)
         if self.module.body.block.is_empty:
             raise AiekitError("there is no aie.device to compile", location_of(self.module))

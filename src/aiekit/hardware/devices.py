@@ -185,7 +185,8 @@ DEVICES = (
 )
 DEVICES_BY_NUMBER = {device.number: device for device in DEVICES}
 DEVICES_BY_NAME = {device.name: device for device in DEVICES}
-DEVICES_BY_NAME["npu1_4col"] = DEVICES_BY_NAME["npu1"]
+# Its earlier names.
+DEVICES_BY_NAME |= dict.fromkeys(("npu1_4col", "npu", "ipu"), DEVICES_BY_NAME["npu1"])
 
 
 def device_named(name: str) -> Device:

@@ -30,6 +30,7 @@ class Bundle(IntEnum):
     NOC = 8
     Trace = 9
     TileControl = 10
+    Ctrl = TileControl  # its name until 2025
 
 
 class Direction(IntEnum):

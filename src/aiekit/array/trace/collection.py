@@ -49,8 +49,13 @@ class Collector(NamedTuple):
 
 def _host_buffer(sequence: RuntimeSequenceOp, config: TraceHostConfigOp) -> tuple[int, int]:
     """The number of the host buffer that takes the trace, and the offset in it."""
-    block = sequence.block
-    if not config.integer("reuse_output_buffer"):
+    block, named = sequence.block, config.optional_integer("arg_idx")
+    if named is not None and named >= 0:
+        # The host passes that buffer whether or not the sequence declares it.
+        while len(block.args) <= named:
+            block.insert_arg(MemRefType(i8, [config.integer("buffer_size")]), len(block.args))
+        return named, 0
+    if named is None and not config.integer("reuse_output_buffer"):
         block.insert_arg(MemRefType(i8, [config.integer("buffer_size")]), len(block.args))
         return sum(isinstance(argument.type, MemRefType | UnrankedMemRefType) for argument in block.args) - 1, 0
     buffers = [kind for kind in block.arg_types if isinstance(kind, MemRefType)]

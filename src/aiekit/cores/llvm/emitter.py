@@ -12,7 +12,15 @@ from math import prod
 from typing import Any, ClassVar, TypeAlias
 
 from llvmlite import ir
-from xdsl.dialects.builtin import FixedBitwidthType, IndexType, IntegerType, MemRefType, VectorType, bf16
+from xdsl.dialects.builtin import (
+    FixedBitwidthType,
+    IndexType,
+    IntegerType,
+    MemRefType,
+    UnregisteredOp,
+    VectorType,
+    bf16,
+)
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from aiekit.cores.llvm.values import (
@@ -193,9 +201,16 @@ class Emitter:
             return integer(a * b)
         return right if a == 1 or b == 0 else left if b == 1 or a == 0 else self.builder.mul(left, right)
 
+    @staticmethod
+    def linkable(name: str | None) -> str:
+        """LLVM makes up a name for an empty one, ends one at a zero, and drops a leading \\01."""
+        if not name or not name.isprintable():
+            raise UnsupportedError(f"{name!r} cannot be the name of a symbol in a program")
+        return name
+
     def declare(self, name: str, result: Type, parameters: Sequence[Type]) -> Value:
         signature = ir.FunctionType(result, parameters)
-        function = self.module.globals.get(name) or ir.Function(self.module, signature, name)
+        function = self.module.globals.get(name) or ir.Function(self.module, signature, self.linkable(name))
         if getattr(function, "ftype", None) != signature:
             raise UnsupportedError(f"the name {name} is already in use with another type")
         return function
@@ -273,4 +288,6 @@ def _refusal(op: Operation) -> str:
         return f"{op.name} must be lowered first: run --aie-objectFifo-stateful-transform"
     if op.name in ("memref.alloc", "memref.realloc"):
         return f"a core has no heap for {op.name}: use aie.buffer or memref.alloca"
+    if isinstance(op, UnregisteredOp):
+        return f"{op.op_name.data} is not supported in a core: use the vector dialect, or an external kernel"
     return f"{op.name} is not supported in a core"

@@ -27,6 +27,10 @@ if TYPE_CHECKING:
     from aiekit.dialects.scope import Scope
 
 
+# The attribute that keeps the name which an earlier MLIR-AIE was to give the core's ELF.
+EARLIER_ELF = "earlier_elf_file"
+
+
 @define_op("aie.core", "`(` $tile `)` $body attr-dict")
 class CoreOp(TileElement):
     KINDS: ClassVar[tuple[TileKind, ...]] = (TileKind.CoreTile,)

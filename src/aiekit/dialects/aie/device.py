@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute, Block, Operation, Region
 from xdsl.irdl import prop_def, region_def, traits_def
 from xdsl.traits import IsolatedFromAbove, IsTerminator, SymbolOpInterface, SymbolTable
 
+from aiekit.diagnostics import Location, warn
 from aiekit.dialects.base import (
     AieOp,
     I32Attr,
@@ -28,8 +29,14 @@ if TYPE_CHECKING:
     from xdsl.parser import Parser
     from xdsl.printer import Printer
 
+    from aiekit.dialects.reader import DesignParser
+
 
 MAIN = StringAttr("main")
+_OLDEST_UNITS = (
+    "a design for 'ipu' from before 19 March 2024 counts a descriptor's offset in bytes, and its sizes and strides in "
+    "words: they are read as elements here, so check them, then write npu1"
+)
 
 
 @define_op("aie.end")
@@ -85,6 +92,8 @@ class DeviceOp(AieOp):
         properties = {"device": int_attr(device_named(name).number), "sym_name": attributes.pop("sym_name", symbol)}
         op = cls.create(properties=properties, attributes=attributes, regions=[body])
         op.upgrade(parser)
+        if name == "ipu":
+            warn(_OLDEST_UNITS, Location(cast("DesignParser", parser).source, start))
         return op
 
     def upgrade(self, parser: Parser) -> None:

@@ -50,8 +50,8 @@ class FifoAccessOp(AieOp):
         port = parse_optional_keyword(parser, FifoPort)
         if port is not None:
             properties["port"] = int_attr(port)
-            parser.parse_punctuation(",")
-        properties["size"] = int_attr(parser.parse_integer(allow_boolean=False))
+        if port is None or parser.parse_optional_punctuation(","):
+            properties["size"] = int_attr(parser.parse_integer(allow_boolean=False))
         parser.parse_punctuation(")")
         return properties, attributes
 
@@ -94,6 +94,7 @@ class ObjectFifoAcquireOp(FifoAccessOp):
         properties, attributes = cls._parse_head(parser)
         parser.parse_punctuation(":")
         types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+        properties.setdefault("size", int_attr(len(types)))
         return cls.create(result_types=types, properties=properties, attributes=attributes)
 
     def upgrade(self, parser: Parser) -> None:

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self, cast
 
-from xdsl.dialects.builtin import ArrayAttr, IndexType, MemRefType, SymbolRefAttr
+from xdsl.dialects.builtin import ArrayAttr, IndexType, MemRefType, SymbolRefAttr, UnitAttr
 from xdsl.ir import SSAValue
-from xdsl.irdl import operand_def, prop_def, var_operand_def
+from xdsl.irdl import operand_def, opt_prop_def, prop_def, var_operand_def
 
 from aiekit.dialects.aie.memory import ExternalBufferOp
 from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp, fifo_named
+from aiekit.dialects.aie.objectfifo_types import LinkModeAttr
+from aiekit.dialects.aie.older import IMPLIED_OFFSETS
 from aiekit.dialects.aie.tiles import tile_like
 from aiekit.dialects.base import AieOp, I64Attr, define_op, error_at, note_at
+from aiekit.dialects.syntax import parse_attr_dict
 from aiekit.hardware.kinds import TileKind
 
 if TYPE_CHECKING:
+    from xdsl.parser import Parser
+
     from aiekit.dialects.scope import Scope
 
 
@@ -31,6 +36,21 @@ class ObjectFifoLinkOp(AieOp):
     fifoOuts = prop_def(ArrayAttr[SymbolRefAttr])
     src_offsets = prop_def(ArrayAttr[I64Attr])
     dst_offsets = prop_def(ArrayAttr[I64Attr])
+    mode = opt_prop_def(LinkModeAttr)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        properties = {"fifoIns": parser.parse_attribute()}
+        parser.parse_punctuation("->")
+        properties["fifoOuts"] = parser.parse_attribute()
+        with parser.in_parens():
+            first = parser.parse_optional_attribute()
+            lists = (ArrayAttr(()),) * 2 if first is None else (first, parser.parse_attribute())
+        properties |= zip(("src_offsets", "dst_offsets"), lists)
+        attributes = parse_attr_dict(parser, cls, properties)
+        if first is None:
+            attributes[IMPLIED_OFFSETS] = UnitAttr()
+        return cls.create(properties=properties, attributes=attributes)
 
     @property
     def input_names(self) -> list[str]:
@@ -54,8 +74,8 @@ class ObjectFifoLinkOp(AieOp):
         return [(start, end - start) for start, end in pairwise([*offsets, length])]
 
     def check(self, scope: Scope) -> None:
-        if "mode" in self.attributes:
-            raise error_at(self, "the 'mode' attribute of a link is not supported")
+        if self.mode is not None and self.mode.data == "time":
+            raise error_at(self, "a link whose FIFOs take turns in time is not supported: use a join or a distribute")
         inputs = [fifo_named(self, name, scope) for name in self.input_names]
         outputs = [fifo_named(self, name, scope) for name in self.output_names]
         if not inputs or not outputs:
@@ -136,3 +156,5 @@ class ObjectFifoRegisterExternalBuffersOp(AieOp):
             raise error_at(self, f"this tile is not an end of @{self.fifo_name}")
         if not all(isinstance(buffer.owner, ExternalBufferOp) for buffer in self.externalBuffers):
             raise error_at(self, "each buffer must be an aie.external_buffer")
+        if not all(cast(MemRefType, buffer.type).has_static_shape() for buffer in self.externalBuffers):
+            raise error_at(self, "each buffer must have a static shape, which gives the length of its transfer")

@@ -1,7 +1,7 @@
 """The types of objectFIFOs, and the attributes with which late-2026 designs say how their objects travel."""
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Data, ParametrizedAttribute, TypeAttribute
@@ -38,17 +38,28 @@ def _one_of(parser: AttrParser, *words: str) -> str:
     parser.raise_error(f"expected one of {', '.join(words)}")
 
 
-@irdl_attr_definition
-class ReleaseStrategyAttr(Data[str]):
-    name = "aie.release_strategy"
+class _Choice(Data[str]):
+    WORDS: ClassVar[tuple[str, ...]]
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> str:
         with parser.in_angle_brackets():
-            return _one_of(parser, "cycle_buffers", "push_queue")
+            return _one_of(parser, *cls.WORDS)
 
     def print_parameter(self, printer: Printer) -> None:
         printer.print_string(f"<{self.data}>")
+
+
+@irdl_attr_definition
+class ReleaseStrategyAttr(_Choice):
+    name = "aie.release_strategy"
+    WORDS = ("cycle_buffers", "push_queue")
+
+
+@irdl_attr_definition
+class LinkModeAttr(_Choice):
+    name = "aie.link_mode"
+    WORDS = ("space", "time")
 
 
 class EndPort(NamedTuple):

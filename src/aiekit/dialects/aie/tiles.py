@@ -9,6 +9,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import operand_def, opt_prop_def, prop_def, result_def, traits_def
 from xdsl.traits import Pure
 
+from aiekit.diagnostics import Note
 from aiekit.dialects.aie.device import DeviceOp, hardware_of
 from aiekit.dialects.base import (
     AieOp,
@@ -40,6 +41,7 @@ KIND_NAMES = {
     TileKind.ShimNOCTile: "shim NOC tile",
     TileKind.ShimPLTile: "shim PL tile",
 }
+_FIFTH_COLUMN = Note("until 2025 npu1 counted a first column that has no shim DMA: take 1 from every column")
 _VALUE_NAMES = {
     TileKind.CoreTile: "core",
     TileKind.MemTile: "mem",
@@ -67,7 +69,9 @@ class TileLike(AieOp):
         hardware = scope.hardware
         for name, noun, count in (("col", "column", hardware.columns), ("row", "row", hardware.rows)):
             if not 0 <= self.integer(name) < count:
-                raise error_at(self, f"{hardware.name} has no {noun} {self.integer(name)}: it has 0 to {count - 1}")
+                notes = [_FIFTH_COLUMN] * ((hardware.name, name, self.integer(name)) == ("npu1", "col", 4))
+                message = f"{hardware.name} has no {noun} {self.integer(name)}: it has 0 to {count - 1}"
+                raise error_at(self, message, *notes)
         if self.allocation_scheme is not None and self.kind_on(hardware) in SHIM_KINDS:
             raise error_at(self, "a shim tile has no memory, so it cannot have an allocation_scheme")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from enum import IntEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from xdsl.dialects.builtin import FlatSymbolRefAttrConstr, IndexType, IntegerAttr, StringAttr, SymbolNameConstraint
 from xdsl.irdl import operand_def, opt_prop_def, prop_def, region_def, traits_def
@@ -14,12 +14,16 @@ from aiekit.dialects.aie.tiles import KIND_NAMES, TileLike, tile_like
 from aiekit.dialects.aie.trace_events import MODES, Event, FieldValue, Mode, TraceEventAttr
 from aiekit.dialects.aiex.fields import check_range
 from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, ancestor, define_op, error_at, int_attr, note_at, ops_of
+from aiekit.dialects.syntax import parse_attr_dict
 from aiekit.hardware.devices import LARGEST_PACKET_ID
 from aiekit.hardware.events import family_of
 from aiekit.hardware.kinds import Bundle, Direction, Port
 from aiekit.hardware.switches import port_index
 
 if TYPE_CHECKING:
+    from xdsl.ir import Attribute
+    from xdsl.parser import Parser
+
     from aiekit.dialects.scope import Scope
 
 EVENT_SLOTS = 8
@@ -247,18 +251,39 @@ class TraceConfigOp(AieOp):
         check_contents(self, TraceRegOp)
 
 
+_OLDER_TRACE_ARGUMENT = 4
+_MOST_ARGUMENTS = 256
+
+
 @define_op("aie.trace.host_config", parents=("aie.runtime_sequence",))
 class TraceHostConfigOp(AieOp):
     buffer_size = prop_def(I32Attr)
     reuse_output_buffer = prop_def(BoolAttr, default_value=int_attr(0, 1))
     routing = prop_def(I32Attr, default_value=int_attr(0))
     egress_shim_col = prop_def(I32Attr, default_value=int_attr(0))
+    arg_idx = opt_prop_def(I32Attr)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        """Until July 2026: `buffer_size = 8192 arg_idx = 4 routing = single`, where argument -1 is the last's end."""
+        properties: dict[str, Attribute] = {}
+        for name in ("buffer_size", "arg_idx", "routing", "egress_shim_col"):
+            if parser.parse_optional_keyword(name):
+                parser.parse_punctuation("=")
+                is_single = name == "routing" and parser.parse_keyword("single")
+                properties[name] = int_attr(0 if is_single else parser.parse_integer(allow_boolean=False))
+        if properties:
+            properties.setdefault("arg_idx", int_attr(_OLDER_TRACE_ARGUMENT))
+        attributes = parse_attr_dict(parser, cls, properties)
+        return cls.create(properties=properties, attributes=attributes)
 
     def check(self, scope: Scope) -> None:
         if self.integer("routing"):
             raise error_at(self, "the only 'routing' is 0, which sends all traces to a single shim tile")
         if self.integer("buffer_size") <= 0:
             raise error_at(self, "'buffer_size' must be positive")
+        if not -1 <= self.integer("arg_idx") < _MOST_ARGUMENTS:
+            raise error_at(self, "'arg_idx' must be the number of a host buffer, or -1 for the end of the last")
         if self.integer("egress_shim_col") < 0:
             raise error_at(self, "'egress_shim_col' cannot be negative")
 

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from xdsl.dialects.builtin import FlatSymbolRefAttrConstr, MemRefType, UnrankedMemRefType, i32
+from xdsl.dialects.builtin import (
+    FlatSymbolRefAttrConstr,
+    IntegerAttr,
+    MemRefType,
+    StringAttr,
+    SymbolRefAttr,
+    UnrankedMemRefType,
+    i32,
+)
 from xdsl.ir import SSAValue
 from xdsl.irdl import operand_def, opt_prop_def, prop_def, var_operand_def
 
@@ -202,13 +210,19 @@ class NpuWriteRTPOp(AieOp):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         with parser.in_parens():
+            # Until July 2024 a column and a row stood here, and the dictionary named the buffer.
             buffer = parser.parse_attribute()
             parser.parse_punctuation(",")
+            if isinstance(buffer, IntegerAttr):
+                parse_word(parser)
+                parser.parse_punctuation(",")
             index = parse_word(parser, allow_negative=False)
             parser.parse_punctuation(",")
             operand = parser.parse_optional_operand()
             value = operand or constant_operand(parser, int_attr(parse_word(parser)))
         op = parse_dictionary(cls, parser, [value], buffer=buffer, index=unsigned_attr(index))
+        if isinstance(name := op.attributes.pop("buffer_sym_name", None), StringAttr):
+            op.properties["buffer"] = SymbolRefAttr(name)
         if operand is not None:
             parse_operand_types(parser, op)
         return op

@@ -126,9 +126,10 @@ class NpuDmaMemcpyNdOp(AieOp):
             while parser.parse_optional_integer(allow_boolean=False) is not None:
                 parser.parse_punctuation(",")
             memref = parser.parse_operand()
-            operands, properties = _encode(
-                [parser.parse_comma_separated_list(parser.Delimiter.SQUARE, number) for _ in _LISTS]
-            )
+            lists = [parser.parse_comma_separated_list(parser.Delimiter.SQUARE, number) for _ in _LISTS]
+            if (len(lists[1]), len(lists[2])) == (LOOPS, LOOPS - 1):
+                lists[2].append(1)  # until July 2024 the innermost stride was left out
+            operands, properties = _encode(lists)
             if parser.parse_optional_punctuation(","):
                 parser.parse_keyword("packet")
                 parser.parse_punctuation("=")

@@ -63,6 +63,8 @@ class NpuWriteBdOp(_Fields):  # type: ignore[misc,valid-type]
 
     def upgrade(self, parser: Parser) -> None:
         """Padding and the third size came later than the op."""
+        if "row" not in self.properties and "ddr_id" in self.attributes:
+            parser.raise_error("this is the writebd of 2024: add a row, and an aiex.npu.address_patch for its ddr_id")
         for name in (*PADDING, "d2_size"):
             self.properties.setdefault(name, int_attr(0))
 

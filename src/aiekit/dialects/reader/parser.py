@@ -27,8 +27,11 @@ _LINE_REST = re.compile(rf"([^\n]*[^\n{{])\n{BLANK}")
 _LOCATION_PART = re.compile(r'"(?:[^"\\\n]|\\.)*+"|[()]')
 _types: dict[str, TypeAttribute] = {"i32": builtin.i32, "i64": builtin.i64, "i1": builtin.i1}
 _MOST_CACHED_TYPES = 10_000
-# Hints for LLVM's optimiser and descriptions of the target, which are kept as text and change no result.
-_HINT_PREFIXES = ("llvm.loop_", "dlti.")
+# Hints, findings of analyses and descriptions of the target, which are kept as text and change no result.
+_HINT_PREFIXES = (
+    *("llvm.loop_", "dlti.", "aiex.joint_bound"),
+    *("aie.consumed_by", "aie.core_lock_acquires", "aie.trace_buffer", "aie.trace_slice"),
+)
 
 
 class _Catalog(Context):
@@ -139,6 +142,8 @@ class DesignParser(BoundedParser):
         self._parser_state.dialect_stack.append(op_class.dialect_name())
         op = self._parse_custom(op_class) if is_custom else self._parse_generic(op_class)
         self._parser_state.dialect_stack.pop()
+        if name == "aiex.configure":
+            names = []  # in 2025 it had a result, which nothing used
         if names and sum(count for _, count in names) != len(op.results):
             self.raise_error(f"'{name}' has {len(op.results)} results here, which is not the number named", start)
         results = iter(op.results)
@@ -153,14 +158,9 @@ class DesignParser(BoundedParser):
                 return found
         if self.allow_unregistered and not is_custom:
             return builtin.UnregisteredOp.with_name(name)
-        if name.startswith("aievec"):
-            self.raise_error(f"'{name}' is not supported: use the vector dialect, or an external kernel", span)
-        from difflib import get_close_matches
+        from aiekit.dialects.reader import unknown
 
-        close = get_close_matches(name, catalog.known_op_names(), 1, 0.85)
-        self.raise_error(
-            f"the operation '{name}' is not supported" + (f"; did you mean '{close[0]}'?" if close else ""), span
-        )
+        return unknown.stand_in(name) or self.raise_error(unknown.complaint(name), span)
 
     def _parse_custom(self, op_class: type[Operation]) -> Operation:
         syntax = SYNTAX.get(op_class.name)

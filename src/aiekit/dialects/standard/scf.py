@@ -108,6 +108,14 @@ def _check_condition(op: Operation, scope: Scope) -> None:
         raise error_at(op, "scf.condition must end the first region of an scf.while, and pass on its result types")
 
 
+def _parse_parallel(parser: Parser) -> Operation:
+    from aiekit.dialects.standard.parallel import parse_nest
+
+    return parse_nest(parser)
+
+
+ALIASES = {"scf.forall": scf.ParallelOp}
 SYNTAX |= {"scf.for": Syntax(_parse_for), "scf.if": Syntax(_parse_if), "scf.while": Syntax(_parse_while)}
+SYNTAX["scf.parallel"] = Syntax(_parse_parallel)
 OWN_DECLARATIONS["scf.for"] = _check_for
 RULES |= {"scf.yield": _check_yield, "scf.condition": _check_condition}
