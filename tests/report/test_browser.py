@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+from itertools import pairwise
 
 import pytest
 from report_support import EXAMPLES, HOSTILE, page_of, whole_array, writes
@@ -65,6 +66,7 @@ seen.pages = all(".page").length;
 DEADLOCK_STEPS = """
 seen.verdict = one("#verdict").textContent;
 seen.badges = [texts(".badge"), texts(".badge.cause"), all(".wait.cause").length, all(".tile.waits").length];
+seen.faded = all(".connection.aside").length;
 seen.names = texts(".item .label");
 click(all(".item")[2]);
 seen.source = one("aside .source code").textContent;
@@ -108,7 +110,7 @@ def test_a_whole_array_fits_the_window(array):
 
 def test_no_two_routes_are_drawn_over_each_other(array):
     stretches = sorted((way, across, *sorted(ends), route) for way, across, *ends, route in array["stretches"])
-    overlaps = [(a, b) for a, b in zip(stretches, stretches[1:]) if a[:2] == b[:2] and b[2] <= a[3] and a[4] != b[4]]
+    overlaps = [(a, b) for a, b in pairwise(stretches) if a[:2] == b[:2] and b[2] <= a[3] and a[4] != b[4]]
     assert len(stretches) > 200
     assert overlaps == []
 
@@ -145,6 +147,7 @@ def test_another_sequence_can_be_chosen_and_searched(array):
 def test_a_deadlock_is_drawn_and_leads_to_its_command(deadlock):
     assert "deadlock: the sequence waits" in deadlock["verdict"]
     assert deadlock["badges"] == [["2", "3", "4", "5"], ["4", "5"], 2, 3]
+    assert deadlock["faded"] == 0
     assert deadlock["stuck"] == [[f'aiex.npu.dma_wait {{symbol = @"{HOSTILE}"}}'], ["sync"]]
 
 

@@ -107,6 +107,11 @@ def test_a_tile_lists_its_stack_buffers_locks_descriptors_and_channels():
     assert [each[:2] for each in core.channels] == [["S2MM 0", "@up"], ["MM2S 0", "@down"]]
 
 
+def test_a_stack_is_shown_where_the_design_puts_it():
+    core = tile(data_of(adder(core_attributes="{stack_address = 61440 : i32}")), (0, 2))
+    assert core.regions[-1][:3] == [61440, 1024, ""]
+
+
 def test_descriptors_that_a_sequence_writes_count_for_the_device_that_is_loaded():
     data = data_of(two_layers())
     assert [device["name"] for device in data["devices"]] == ["main", "first", "second"]
@@ -181,6 +186,15 @@ def test_traffic_reaches_the_channels_of_the_devices_that_ran():
     moved = [[each[2] for each in tile(data, (0, 2), device).channels] for device in (2, 3)]
     assert data["run"]["devices"] == ["main", "first", "second"]
     assert moved == [[128, 128], [None, None]]
+
+
+@pytest.mark.parametrize("option", ["expand_load_pdis", "load_pdi_to_ctrl_pkt"])
+def test_expanded_loads_show_their_commands_and_the_devices_that_they_add(option):
+    text = two_layers()
+    data, build = data_of(text, simulate=True, options={option: True}), aiekit.compile(text, **{option: True})
+    with aiekit.collect_warnings():
+        assert [device["name"] for device in data["devices"]] == build.devices
+        assert data["devices"][build.devices.index("main")]["streams"][0]["bytes"] == len(build.insts())
 
 
 def test_a_line_that_holds_the_whole_design_is_clipped_around_each_op():

@@ -12,7 +12,6 @@ class PageFill(NamedTuple):
     data: int
     jobs: int
     instructions: int
-    configures: bool
     place: int | None
 
 
@@ -25,8 +24,7 @@ class PageRun(NamedTuple):
 def _fill(load: Load, cite: Citations) -> PageFill:
     steps = [step for job in load.jobs for step in job.body]
     location = next((step.location for step in steps if step.location), load.jobs[0].location)
-    configures = any(job.configures for job in load.jobs)
-    return PageFill(load.length - load.data, load.data, len(load.jobs), len(steps), configures, cite(location))
+    return PageFill(load.length - load.data, load.data, len(load.jobs), len(steps), cite(location))
 
 
 def page_runs(compiled: Compiled, cite: Citations) -> list[PageRun]:

@@ -1,6 +1,7 @@
 """Every way that data goes from tile to tile. Routes are followed through the switches' settings, not the flows."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from aiekit.array.fifos.plan import Fifo
@@ -94,7 +95,7 @@ class _Routes:
             Terminal(dest.tile, _port_name(dest, Direction.S2MM), " → ".join(map(str, arrival.path)))
             for dest, arrival in sorted(zip(dests, arrivals))
         )
-        links = {(a.tile, b.tile) for arrival in arrivals for a, b in zip(arrival.path, arrival.path[1:])}
+        links = {(a.tile, b.tile) for arrival in arrivals for a, b in pairwise(arrival.path)}
         name = f"@{fifo.name}" if fifo else "" if kind in _KINDS.values() else self._shim_name(source, dests)
         start = Terminal(source.tile, _port_name(source, Direction.MM2S))
         return Connection(name, kind, start, list(terminals), sorted(links), facts, self._cite(location))
@@ -113,7 +114,7 @@ class _Routes:
 def _shared(fifo: Fifo, home: Tile, cite: Citations) -> Connection:
     first, last = fifo.producer.tile, fifo.ends[-1].tile
     stops = (first, last) if abs(first.col - last.col) + abs(first.row - last.row) == 1 else (first, home, last)
-    links = [(a, b) for a, b in zip(stops, stops[1:]) if a != b]
+    links = [(a, b) for a, b in pairwise(stops) if a != b]
     ends = Terminal(first, "producer"), [Terminal(last, "consumer")]
     return Connection(f"@{fifo.name}", "shared memory", *ends, links, _fifo_facts(fifo), cite(location_of(fifo.op)))
 

@@ -50,6 +50,8 @@ class Survey:
 
     def data(self) -> Data:
         self._build.design.array.write_routes()
+        # This may add devices. If it fails, so does each sequence, which then tells why.
+        _attempt(self._build.control.expand_loads)
         devices = list(self._build.design.devices.values())
         streams = {device: self._streams(device) for device in devices}
         most = share([len(each) for found in streams.values() for each in found.values() if isinstance(each, list)])
@@ -83,9 +85,9 @@ class Survey:
                     yield device.sym_name, self._build.control.as_written(op)
 
     def _array(self, device: DeviceOp, written: Written) -> Data:
-        hardware, fifos = device.hardware, self._build.design.array.fifos[device.sym_name]
-        owners = fifos.fifo_of_symbol
-        legend = Legend(device, owners, fifos.fifo_of_channel)
+        hardware, fifos = device.hardware, self._build.design.array.fifos.get(device.sym_name)
+        plans, owners, channels = (fifos.fifos, fifos.fifo_of_symbol, fifos.fifo_of_channel) if fifos else ({}, {}, {})
+        legend = Legend(device, owners, channels)
         traffic = self._result.traffic if self._result and device.sym_name in self._result.devices else []
         row_tiles = [tile for tile in hardware.tiles() if tile.col == min(hardware.noc_columns)]
         return {
@@ -94,7 +96,7 @@ class Survey:
             "columns": hardware.columns,
             "rows": [{"kind": hardware.kind(tile).name, **hardware.limits(tile)._asdict()} for tile in row_tiles],
             "tiles": Tiles(device, owners, legend, written, traffic, self.cite).used(),
-            "connections": connections_of(device, fifos.fifos, legend, self.cite),
+            "connections": connections_of(device, plans, legend, self.cite),
         }
 
     def _control(self, device: DeviceOp, streams: Streams, most: int) -> Data:

@@ -117,7 +117,7 @@ class Tiles:
         core = self._cores.get(tile)
         regions = [self._region(buffer) for buffer in self._buffers.get(tile, ())]
         if core and core.stack_bytes:
-            regions.append(Region(0, core.stack_bytes, "", "", "", self._at(core)))
+            regions.append(Region(core.stack_start, core.stack_bytes, "", "", "", self._at(core)))
         locks = [
             Lock(lock.integer("lockID"), *self._names(lock), lock.integer("init"), self._at(lock))
             for lock in self._locks.get(tile, ())

@@ -1,7 +1,7 @@
 // How full each page of a CERT program is.
 
 function pageRun([controller, section, lists]) {
-  const pages = records(lists, "code data jobs instructions configures place");
+  const pages = records(lists, "code data jobs instructions place");
   pages.forEach((page, number) => Object.assign(page, { number, bytes: page.code + page.data }));
   const share = (bytes) => `${(100 * bytes) / DATA.pageBytes}%`;
   const bar = (page) =>
@@ -15,7 +15,7 @@ function pageRun([controller, section, lists]) {
     page.number,
     percent(page.bytes, DATA.pageBytes),
     ...[page.code, page.data, page.jobs, page.instructions].map(grouped),
-    page.configures ? "the configuration" : quotation(page.place),
+    quotation(page.place),
   ];
   const headings = [">Page", ">Fill", ">Code bytes", ">Data bytes", ">Jobs", ">Instructions", "Starts with"];
   const listing = () => paged(pages, (some) => html("div.scroll", table(headings, some.map(row))));

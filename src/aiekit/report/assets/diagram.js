@@ -56,7 +56,7 @@ function drawConnection({ connection, runs, ports, bridges }, layout, busiest) {
   const d = parts.map((part) => part.line).join("");
   const weight = moved ? 1.4 + 2.4 * Math.sqrt(moved / busiest) : moved === 0 ? 1 : 1.8;
   return svg(
-    `g.connection.${kind.split(" ")[0]}.${moved === 0 ? "idle" : ""}`,
+    `g.connection.${kind.split(" ")[0]}.${connection.isAside ? "aside" : ""}`,
     { "data-flow": number, style: `--colour:${colour};--weight:${weight}px`, onclick: () => select({ flow: number }) },
     svg("title", `${connection.label}: ${courseOf(connection)}${moved === null ? "" : `, moved ${size(moved)}`}`),
     svg("path.reach", { d }),

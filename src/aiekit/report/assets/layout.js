@@ -121,12 +121,12 @@ function layOut(device, margin) {
   const bridges = routes.flatMap((route) => route.bridges.map((bridge) => bridge.port));
   const runsIn = (vertical) => (n) => runs.filter((run) => run.vertical === vertical && run.gutter === n);
   const leastGutter = (right) => (n) =>
-    bridges.some((p) => p.right === right && p.tile[+!right] === n) ? 34 : right ? 14 : 20;
+    bridges.some((p) => p.right === right && p.tile[+!right] === n) ? 34 : right ? 10 : 20;
   const portsInRow = (row) =>
     largest([...edges.values()].map((ports) => (ports[0].right && ports[0].tile[1] === row ? ports.length : 0)));
   const face = (row) => (device.rows[row].memory_bytes ? 62 : 46) + (device.wasRun ? 15 : 0);
   const height = (row) => (used[1].has(row) ? Math.max(face(row), 8 + portsInRow(row) * (labelled ? PORT : 9)) : 26);
-  const width = (col) => (used[0].has(col) ? (labelled ? 196 : 92) : 30);
+  const width = (col) => (used[0].has(col) ? (labelled ? 196 : 92) : 20);
   const [columns, right] = layBands(Array(device.columns).keys(), margin, width, runsIn(true), leastGutter(true));
   const [rows, bottom] = layBands([...device.rows.keys()].reverse(), 26, height, runsIn(false), leastGutter(false));
   for (const ports of edges.values()) placePorts(ports, columns[ports[0].tile[0]], rows[ports[0].tile[1]], labelled);

@@ -83,6 +83,19 @@ function readConnections(device, lists) {
   return connections;
 }
 
+/** Marks the tiles that wait, and the connections that have no part in it. */
+function setAside(device) {
+  const waits = device.deadlock.waits.filter((wait) => wait.tile);
+  for (const wait of waits) device.tileAt(wait.tile).waits = true;
+  const key = ({ tile }, stream) => `${tile} ${stream}`;
+  const channels = new Set(waits.filter((wait) => wait.kind === "channel").map((wait) => key(wait, wait.stream)));
+  const channelWaits = (end) => channels.has(key(end, channelAt(device, end)?.carries));
+  const tileWaits = (end) => device.tileAt(end.tile).waits;
+  for (const each of device.connections) {
+    each.isAside = !(each.isRouted ? each.ends.some(channelWaits) : each.ends.every(tileWaits));
+  }
+}
+
 function readDevice(raw) {
   const tiles = new Map(raw.tiles.map((list) => [`${list[0]}`, readTile(list, raw.rows[list[0][1]])]));
   const tileAt = (at) => {
@@ -93,7 +106,7 @@ function readDevice(raw) {
   device.connections = readConnections(device, raw.connections);
   device.named = new Map(device.connections.filter((each) => each.name).map((each) => [each.name, each]));
   device.deadlock = DATA.run?.devices.at(-1) === raw.name ? DEADLOCK : null;
-  for (const wait of device.deadlock?.waits ?? []) if (wait.tile) tileAt(wait.tile).waits = true;
+  if (device.deadlock) setAside(device);
   // A route for control alone does not make a tile part of the design.
   const isUsed = (tile) =>
     tile.core !== null ||
