@@ -109,7 +109,7 @@ def test_a_tile_lists_its_stack_buffers_locks_descriptors_and_channels():
 
 def test_a_stack_is_shown_where_the_design_puts_it():
     core = tile(data_of(adder(core_attributes="{stack_address = 61440 : i32}")), (0, 2))
-    assert core.regions[-1][:3] == [61440, 1024, ""]
+    assert [region[:2] for region in core.regions if not region[2]] == [[61440, 1024]]
 
 
 def test_descriptors_that_a_sequence_writes_count_for_the_device_that_is_loaded():
