@@ -136,6 +136,23 @@ def insert_blocks(blocks: Iterable[Block], before: Block) -> None:
     before._prev_block = previous
 
 
+def split_block(first: Operation) -> Block:
+    """Move an op and those after it to a new block, which follows theirs. xDSL's search for that place is linear."""
+    block, rest = first.parent, empty_block()
+    assert block and block.parent
+    block.parent.insert_block_after(rest, block)
+    rest._first_op, rest._last_op, block._last_op = first, block._last_op, first._prev_op
+    if first._prev_op is None:
+        block._first_op = None
+    else:
+        first._prev_op._next_op = None
+    first._prev_op = None
+    op: Operation | None = first
+    while op is not None:
+        op.parent, op = rest, op._next_op
+    return rest
+
+
 def empty_block() -> Block:
     block: Block = _new(Block)
     block._args = ()

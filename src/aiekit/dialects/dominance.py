@@ -40,6 +40,7 @@ class _Dominators:
                     common = self._meet(common, other)
                 changed |= self.parent.get(number) != common
                 self.parent[number] = common
+        self._spans = _spans(self.parent, entry)
 
     def _meet(self, first: int, second: int) -> int:
         while first != second:
@@ -49,10 +50,20 @@ class _Dominators:
     def holds(self, definition: Block, use: Block) -> bool:
         if use not in self.number or definition not in self.number:
             return use not in self.number
-        at, goal = self.number[use], self.number[definition]
-        while at < goal:
-            at = self.parent[at]
-        return at == goal
+        return self._spans[self.number[use]].start in self._spans[self.number[definition]]
+
+
+def _spans(parent: dict[int, int], root: int) -> dict[int, range]:
+    """Ranges that nest as the tree does, so that ancestry takes no walk. Each node's number is below its parent's."""
+    sizes = [1] * (root + 1)
+    for node in range(root):
+        sizes[parent[node]] += sizes[node]
+    spans, free = {root: range(root + 1)}, {root: 1}
+    for node in reversed(range(root)):
+        start = free[parent[node]]
+        spans[node] = range(start, start + sizes[node])
+        free[parent[node]], free[node] = spans[node].stop, start + 1
+    return spans
 
 
 def _postorder(entry: Block) -> dict[Block, int]:

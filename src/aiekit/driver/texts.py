@@ -4,7 +4,8 @@ from xdsl.dialects.builtin import ModuleOp
 
 from aiekit.commands import Command
 from aiekit.dialects.aie.device import DeviceOp
-from aiekit.dialects.base import ops_of
+from aiekit.dialects.base import erase, ops_of
+from aiekit.dialects.construct import clone, insert_before
 from aiekit.dialects.printer import print_module
 from aiekit.dialects.verifier import verify
 from aiekit.driver.design import Design
@@ -26,6 +27,13 @@ def before_routing(design: Design) -> str:
 def with_configuration(module: ModuleOp, device: str, commands: list[Command]) -> str:
     from aiekit.passes.configuration import insert_configuration
 
-    copy = module.clone()
-    insert_configuration(next(op for op in ops_of(copy.body.block, DeviceOp) if op.sym_name == device), commands)
-    return printed(copy)
+    # The copy stands in for the device only while the module is printed.
+    original = next(op for op in ops_of(module.body.block, DeviceOp) if op.sym_name == device)
+    insert_before([copy := clone(original, {})], original)
+    original.detach()
+    try:
+        insert_configuration(copy, commands)
+        return printed(module)
+    finally:
+        insert_before([original], copy)
+        erase(copy)

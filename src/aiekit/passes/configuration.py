@@ -12,6 +12,7 @@ from aiekit.control.packets.outputs import own_configure
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.base import erase, located
+from aiekit.dialects.construct import insert, insert_before
 from aiekit.dialects.scope import Scope
 from aiekit.formats.control_packets import split
 
@@ -24,8 +25,7 @@ def legal(commands: Iterable[Command]) -> Iterable[Command]:
 
 
 def replace_op(op: Operation, ops: Iterable[Operation]) -> None:
-    assert op.parent is not None
-    op.parent.insert_ops_before([*ops], op)
+    insert_before([*ops], op)
     erase(op)
 
 
@@ -40,7 +40,7 @@ def insert_configuration(device: DeviceOp, commands: Iterable[Command]) -> None:
         if name != "configure":
             sequence.attributes["aie.generated_configure"] = UnitAttr()
         device.block.insert_op_before(sequence, first)
-        sequence.block.add_ops(ops_for(commands, Payloads(sequence, "config_blockwrite_data_", share=False)))
+        insert(ops_for(commands, Payloads(sequence, "config_blockwrite_data_", share=False)), sequence.block)
     else:
         body = [block.detach_op(op) for block in site.body.blocks for op in list(block.ops)]
         replace_op(site, [*ops_for(commands, Payloads(first, "config_blockwrite_data_", share=False)), *body])

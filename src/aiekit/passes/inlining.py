@@ -20,6 +20,7 @@ from aiekit.dialects.aie.tiles import TileElement, TileOp
 from aiekit.dialects.aiex.loading import ConfigureOp, NpuLoadPdiOp, RunOp
 from aiekit.dialects.aiex.npu import NpuAddressPatchOp
 from aiekit.dialects.base import AieOp, error_at, located, note_at, ops_of, walk
+from aiekit.dialects.construct import clone, insert_before
 from aiekit.dialects.scope import symbol_name
 from aiekit.passes.opt import canonicalize
 from aiekit.passes.sequences import point_patch, replace
@@ -150,9 +151,8 @@ class Inliner:
         self.flatten(callee)
         source, values = self.sites.of(callee.parent_op()), Values()
         mapping: dict[SSAValue, SSAValue] = dict(zip(callee.block.args, call.operands))
-        copies = [op.clone(mapping) for op in callee.block.ops if op.name != "aie.end"]
-        assert call.parent is not None
-        call.parent.insert_ops_before(copies, call)
+        copies = [clone(op, mapping) for op in callee.block.ops if op.name != "aie.end"]
+        insert_before(copies, call)
         if source is not site:
             if site not in self.imports:
                 self.imports[site] = _Imports(site)

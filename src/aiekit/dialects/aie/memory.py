@@ -13,8 +13,11 @@ from xdsl.dialects.builtin import (
     FixedBitwidthType,
     IndexType,
     MemRefType,
+    NoneAttr,
     StringAttr,
+    SymbolRefAttr,
     TensorType,
+    UnitAttr,
     VectorType,
     i32,
 )
@@ -33,7 +36,6 @@ from aiekit.dialects.base import (
     erase,
     error_at,
     int_attr,
-    refuse_attributes,
 )
 from aiekit.dialects.syntax import constant_operand, parse_attr_dict, parse_keyword, print_attr_dict
 from aiekit.hardware.kinds import LockAction, TileKind
@@ -82,6 +84,10 @@ class BufferOp(TileElement):
     address = opt_prop_def(I32Attr)
     initial_value = opt_prop_def(DenseIntOrFPElementsAttr)
     mem_bank = opt_prop_def(I32Attr)
+    # Room for the data of the core's program: all that is ordinary, or what it pins to this buffer's bank.
+    core_data = opt_prop_def(UnitAttr)
+    bank_reserved = opt_prop_def(UnitAttr)
+    resident = opt_prop_def(SymbolRefAttr)
     aligned = prop_def(BoolAttr, default_value=TRUE)
     result = result_def(MemRefType)
 
@@ -91,6 +97,10 @@ class BufferOp(TileElement):
         if initial_value is not None:
             properties["initial_value"] = initial_value
         return cls.create(operands=[tile], result_types=[type_], properties=properties)
+
+    @property
+    def is_reservation(self) -> bool:
+        return "core_data" in self.properties or "bank_reserved" in self.properties
 
     @property
     def size_bytes(self) -> int:
@@ -122,15 +132,21 @@ class BufferOp(TileElement):
         printer.print_attribute(self.result.type)
         printer.print_string(" ")
         if self.initial_value is not None:
-            printer.print_string("= ")
-            self.initial_value.print_without_type(printer)
+            from aiekit.dialects.printer import dense_text
+
+            printer.print_string(f"= {dense_text(self.initial_value)}")
 
     def check(self, scope: Scope) -> None:
         super().check(scope)
-        refuse_attributes(self, "core_data", "bank_reserved", "resident")
+        if not self.properties.keys().isdisjoint(("core_data", "bank_reserved", "resident")):
+            from aiekit.dialects.aie.reservations import check_reservation
+
+            check_reservation(self, scope)
         memref, initial = self.result.type, self.initial_value
         if min(memref.get_shape(), default=0) < 0:
             raise error_at(self, f"a buffer needs a static shape, unlike {memref}")
+        if not isinstance(memref.layout, NoneAttr):
+            raise error_at(self, f"a buffer's elements lie one after another, so its type takes no layout: {memref}")
         if initial is not None and (len(initial), initial.get_element_type()) != (
             memref.element_count(),
             memref.element_type,

@@ -3,11 +3,20 @@
 import json
 import math
 import re
+import struct
 from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from xdsl.dialects.builtin import BytesAttr, DenseIntOrFPElementsAttr, IndexType, IntegerType, Signedness, TensorType
+from xdsl.dialects.builtin import (
+    BytesAttr,
+    DenseIntOrFPElementsAttr,
+    IndexType,
+    IntegerType,
+    Signedness,
+    TensorType,
+    bf16,
+)
 from xdsl.parser import Parser
 
 MAX_DENSE_BYTES = 1 << 28
@@ -35,7 +44,7 @@ class DenseReader:
             parser.parse_punctuation(":", " and the type of the dense data")
             shaped = parser._parse_dense_literal_type()
         size, data = self._claim(shaped, start), None
-        with suppress(ValueError, TypeError, OverflowError, RecursionError):
+        with suppress(ValueError, TypeError, OverflowError, struct.error, RecursionError):
             if match.re is _HEX:
                 data = bytes.fromhex(match[1])
             elif match.re is _NUMBERS:
@@ -85,6 +94,19 @@ def _pack(nested: Any, shape: tuple[int, ...], element: Any) -> bytes | None:
             values = [value - 2 * half if value >= half else value for value in values]
     elif isinstance(element, IndexType):
         return None
+    elif element == bf16:
+        return _pack_bfloats(values) * repeats
     else:
         values = list(map(float, values))
     return bytes(element.pack(values)) * repeats
+
+
+def _pack_bfloats(values: list[float]) -> bytes:
+    """By way of single precision. Only a tie there can round differently, and goes to xDSL's slow conversion."""
+    count = len(values)
+    singles = struct.unpack(f"<{count}I", struct.pack(f"<{count}f", *values))
+    halves = [
+        bits + 0x8000 >> 16 if bits & 0xFFFF != 0x8000 else int.from_bytes(bf16.pack([float(value)]), "little")
+        for bits, value in zip(singles, values)
+    ]
+    return struct.pack(f"<{count}H", *halves)

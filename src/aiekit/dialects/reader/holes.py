@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import (
     ArrayAttr,
     BytesAttr,
     DenseArrayBase,
+    DenseIntOrFPElementsAttr,
     IntAttr,
     IntegerAttr,
     IntegerType,
@@ -85,27 +86,32 @@ class Holes:
             quoted = f'"{attribute.data}"' in self._probe
             return None if symbol is None else lambda words: _text(words[symbol], quoted)
         if isinstance(attribute, DenseArrayBase):
-            return self._array_maker(attribute)
+            return self._numbers_maker(attribute, attribute.elt_type, {"elt_type": attribute.elt_type})
+        if isinstance(attribute, DenseIntOrFPElementsAttr):
+            # Hexadecimal data may hold a marker by chance, and a splat's few characters may stand for megabytes.
+            if len(attribute.data.data) > len(self._probe) or '"0x' in self._probe:
+                return None
+            return self._numbers_maker(attribute, attribute.get_element_type(), {"type": attribute.type})
         if isinstance(attribute, ArrayAttr):
             return self._composite_maker(attribute.data, ArrayAttr)
         if isinstance(attribute, ParametrizedAttribute):
             return self._composite_maker(attribute.parameters, attribute.new)
         return None
 
-    def _array_maker(self, array: Any) -> Hole | None:
-        element = array.elt_type
+    def _numbers_maker(self, array: Any, element: Attribute, fields: dict[str, Attribute]) -> Hole | None:
         if not isinstance(element, IntegerType):
             return None
         parts = [(value, self._word_of(self._integers, value)) for value in array.get_values()]
         if all(word is None for _, word in parts):
             return None
+        kind: type[Attribute] = type(array)
         (low, high), layout = _plain_range(element), Struct(f"<{len(parts)}{element.format[-1]}")
 
         def make(words: Sequence[str]) -> Attribute:
             values = [value if word is None else _integer(words[word]) for value, word in parts]
             if min(values) < low or max(values) >= high:
                 raise ValueError(values)
-            return unchecked(DenseArrayBase, elt_type=element, data=unchecked(BytesAttr, data=layout.pack(*values)))
+            return unchecked(kind, **fields, data=unchecked(BytesAttr, data=layout.pack(*values)))
 
         return make
 

@@ -9,6 +9,8 @@ from aiekit.control.sequence.values import Values
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.base import error_at, located, ops_of, walk
+from aiekit.dialects.construct import clone, insert_before
+from aiekit.dialects.standard.trips import trip_count
 from aiekit.passes.sequences import replace
 
 # Each op that this pass makes takes about a kilobyte. `compile` makes none.
@@ -18,7 +20,29 @@ MAX_UNROLLED_OPS = 1_000_000
 def run(device: DeviceOp) -> None:
     unroller = _Unroller()
     for sequence in ops_of(device.block, RuntimeSequenceOp):
+        _least_ops(sequence)
         unroller.unroll_in(sequence)
+
+
+def _least_ops(op: Operation) -> int:
+    """What an op unrolls to, by its constant bounds: a nest past the limit is refused before any of it is made."""
+    inside = sum(
+        _least_ops(each)
+        for region in op.regions
+        for block in region.blocks
+        for each in block.ops
+        if each.name != "scf.yield"
+    )
+    count = trip_count(op) if op.name == "scf.for" else None
+    if count is None:
+        return 1 + inside
+    _check_count(op, count * inside)
+    return count * inside
+
+
+def _check_count(loop: Operation, ops: int) -> None:
+    if ops > MAX_UNROLLED_OPS:
+        raise error_at(loop, f"unrolling makes more than {MAX_UNROLLED_OPS:,} operations")
 
 
 class _Unroller:
@@ -39,8 +63,7 @@ class _Unroller:
             return
         counters, body = trips(loop, start, stop, step), loop.regions[0].block
         self.made += len(counters) * sum(1 for _ in walk(loop))
-        if self.made > MAX_UNROLLED_OPS:
-            raise error_at(loop, f"unrolling makes more than {MAX_UNROLLED_OPS:,} operations")
+        _check_count(loop, self.made)
         (counter, *parameters), (*statements, end) = body.args, body.ops
         carried: list[SSAValue] = list(loop.operands[3:])
         made: list[Operation] = []
@@ -49,10 +72,9 @@ class _Unroller:
             if counter.first_use is not None:
                 made.append(located(ConstantOp(IntegerAttr(number, counter.type)), loop))  # type: ignore[call-overload]
                 mapping[counter] = made[-1].results[0]
-            made += [op.clone(mapping) for op in statements]
+            made += [clone(op, mapping) for op in statements]
             carried = [mapping.get(value, value) for value in end.operands]
-        assert loop.parent is not None
-        loop.parent.insert_ops_before(made, loop)
+        insert_before(made, loop)
         for result, value in zip(loop.results, carried):
             result.replace_all_uses_with(value)
         if any(op.name == "scf.for" for op in walk(loop)):
