@@ -81,5 +81,9 @@ def run(*command: str) -> None:
         status = 1
     except KeyboardInterrupt:
         status = 130
+    if arguments[:1] in (["sim"], ["report"]):
+        # A user's kernels may have files to close, so Python's own shutdown runs.
+        gc.freeze()
+        sys.exit(status)
     sys.stderr.flush()
     os._exit(status)

@@ -12,7 +12,8 @@ from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.base import error_at, ops_of
 from aiekit.driver.collector import collector_paused
-from aiekit.driver.design import Control, Design, sequences_of
+from aiekit.driver.control import Control
+from aiekit.driver.design import Design
 from aiekit.driver.options import Options
 from aiekit.driver.programs import CoreElfs, ProgramSource
 from aiekit.formats import transaction
@@ -71,7 +72,7 @@ class Build:
         return list(self.design.devices)
 
     def sequences(self, device: str | None = None) -> list[str]:
-        return list(sequences_of(self.design.device(device)))
+        return list(self.design.sequences_of(self.design.device(device)))
 
     @collector_paused()
     def commands(self, device: str | None = None, sequence: str | None = None) -> list[Command]:

@@ -13,7 +13,7 @@ from aiekit.diagnostics import raise_all, warn
 from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.base import location_of, ops_of, walk
-from aiekit.driver.design import Control, sequences_of
+from aiekit.driver.control import Control
 
 Sequences = Mapping[Operation, Sequence[Command]]
 
@@ -27,7 +27,7 @@ def cert_elf(control: Control, device: DeviceOp, sequence: str | None) -> bytes:
 
 
 def compile_cert(control: Control, device: DeviceOp, name: str | None) -> Compiled:
-    ops = [control.design.sequence(device, name)] if name else list(sequences_of(device).values())
+    ops = [control.design.sequence(device, name)] if name else list(control.design.sequences_of(device).values())
     if len(ops) > 1:
         message = f"the CERT program runs all {len(ops)} sequences of @{device.sym_name} in turn, on the same arguments"
         warn(f"{message}; choose one with --sequence-name", location_of(ops[1]))

@@ -1,26 +1,27 @@
-"""A design that has been read and laid out on the array, and the commands that follow from it."""
+"""A design that has been read and laid out on the array."""
 
 from __future__ import annotations
 
+from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from aiekit.array.pipeline import ArrayOptions, lower_array
-from aiekit.control.sequence import Evaluator
 from aiekit.diagnostics import AiekitError, Source
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.older import upgrade_design
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
-from aiekit.dialects.base import location_of, ops_of
+from aiekit.dialects.base import error_at, ops_of
 from aiekit.dialects.reader import read_module
 from aiekit.dialects.verifier import verify
 
 if TYPE_CHECKING:
-    from aiekit.commands import Command
-    from aiekit.control.packets.outputs import PacketOutputs
+    from xdsl.ir import Operation
+
     from aiekit.driver.options import Options
-    from aiekit.driver.programs import ProgramSource
 
 T = TypeVar("T")
+_MOST_LISTED = 12
 
 
 class Design:
@@ -30,11 +31,12 @@ class Design:
         if options.expand_load_pdis and options.load_pdi_to_ctrl_pkt:
             raise AiekitError("--expand-load-pdis and --load-pdi-to-ctrl-pkt exclude each other")
         self.source, self.options = source, options
+        self._sequences: dict[DeviceOp, dict[str, RuntimeSequenceOp]] = {}
         self.module = read_module(source)
         upgrade_design(self.module)
         verify(self.module, sequences=False)
         if self.module.body.block.is_empty:
-            raise AiekitError("there is no aie.device to compile", location_of(self.module))
+            raise error_at(self.module, "there is no aie.device to compile")
         self.array = lower_array(
             self.module,
             ArrayOptions(
@@ -49,80 +51,34 @@ class Design:
             ),
         )
 
-    @property
+    @cached_property
     def devices(self) -> dict[str, DeviceOp]:
+        """By name. Delete this after adding a device to the module."""
         return {device.sym_name: device for device in ops_of(self.module.body.block, DeviceOp)}
 
+    def sequences_of(self, device: DeviceOp) -> dict[str, RuntimeSequenceOp]:
+        if device not in self._sequences:
+            found = ops_of(device.block, RuntimeSequenceOp)
+            self._sequences[device] = {op.text("sym_name") or "sequence": op for op in found}
+        return self._sequences[device]
+
     def device(self, name: str | None) -> DeviceOp:
-        return _choose(self.devices, name, "main", "device", "the design")
+        return _choose(self.devices, name, "main", "device", self.module)
 
     def sequence(self, device: DeviceOp, name: str | None) -> RuntimeSequenceOp:
-        return _choose(sequences_of(device), name, None, "sequence", f"@{device.sym_name}")
+        return _choose(self.sequences_of(device), name, "", "sequence", device)
 
 
-def sequences_of(device: DeviceOp) -> dict[str, RuntimeSequenceOp]:
-    return {op.text("sym_name") or "sequence": op for op in ops_of(device.block, RuntimeSequenceOp)}
-
-
-def _choose(named: dict[str, T], name: str | None, usual: str | None, noun: str, owner: str) -> T:
+def _choose(named: dict[str, T], name: str | None, usual: str, noun: str, owner: Operation) -> T:
     """The one of that name; or with no name, the only one or else the usual one."""
     if not name and len(named) == 1:
         return next(iter(named.values()))
     if (name or usual) in named:
-        return named[name or usual or ""]
-    listed = ", ".join(f"@{each}" for each in named)
+        return named[name or usual]
+    holder = f"@{owner.sym_name}" if isinstance(owner, DeviceOp) else "the design"
+    listed = ", ".join([f"@{each}" for each in islice(named, _MOST_LISTED)] + ["..."] * (len(named) > _MOST_LISTED))
     if not named:
-        raise AiekitError(f"{owner} has no {noun}")
+        raise error_at(owner, f"{holder} has no {noun}")
     if name:
-        raise AiekitError(f"{owner} has no {noun} @{name}, only {listed}")
-    raise AiekitError(f"{owner} has several {noun}s ({listed}): choose one with --{noun}-name")
-
-
-class Control:
-    """A design's configurations and sequences as commands, given the programs that its cores are to run."""
-
-    def __init__(self, design: Design, programs: ProgramSource) -> None:
-        self.design = design
-        self.programs = programs
-        self._evaluator = Evaluator(design.module, self.configuration)
-        self._configurations: dict[DeviceOp, list[Command]] = {}
-        self._packets: dict[DeviceOp, PacketOutputs] = {}
-        self._expanded: dict[RuntimeSequenceOp, list[Command]] = {}
-
-    def configuration(self, device: DeviceOp) -> list[Command]:
-        from aiekit.control.configuration import configure
-
-        if device not in self._configurations:
-            self.design.array.write_routes()
-            self._configurations[device] = configure(device, self.programs.available(device))
-        return self._configurations[device]
-
-    def packets(self, device: DeviceOp) -> PacketOutputs:
-        from aiekit.control.packets.outputs import packet_outputs
-
-        if device not in self._packets:
-            self._packets[device] = packet_outputs(device, self.programs.available(device), self.as_written)
-        return self._packets[device]
-
-    def as_written(self, sequence: RuntimeSequenceOp) -> list[Command]:
-        """The sequence's commands, with its loads left as loads."""
-        return self._evaluator.evaluate(sequence)
-
-    def sequence(self, sequence: RuntimeSequenceOp) -> list[Command]:
-        """The sequence's commands, with its loads as the options ask. Control packets are still among them."""
-        self.expand_loads()
-        return self._expanded.get(sequence) or self.as_written(sequence)
-
-    def expand_loads(self) -> None:
-        """Expand every sequence's loads, if the options ask for that. This adds devices to the module."""
-        options = self.design.options
-        if self._expanded or not (options.expand_load_pdis or options.load_pdi_to_ctrl_pkt):
-            return
-        from aiekit.control.reloads import expand_loads
-        from aiekit.dialects.aiex.loading import ExpandMode
-
-        sequences = [op for device in self.design.devices.values() for op in sequences_of(device).values()]
-        commands = [self.as_written(op) for op in sequences]
-        self.design.array.write_routes()
-        mode = ExpandMode.ctrlpkt if options.load_pdi_to_ctrl_pkt else ExpandMode.write32
-        self._expanded = dict(zip(sequences, expand_loads(self.design.module, commands, self.programs.available, mode)))
+        raise error_at(owner, f"{holder} has no {noun} @{name}, only {listed}")
+    raise error_at(owner, f"{holder} has several {noun}s ({listed}): choose one with --{noun}-name")

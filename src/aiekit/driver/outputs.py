@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from aiekit.diagnostics import AiekitError
+from aiekit.diagnostics import AiekitError, Where
+from aiekit.dialects.base import error_at, location_of
 from aiekit.driver.build import Build
 from aiekit.files import inside
 
@@ -34,8 +35,8 @@ class Selection(NamedTuple):
         pairs = [(device, name) for device in self.devices() for name in build.sequences(device)]
         found = [pair for pair in pairs if self.sequence in (None, pair[1])]
         if not found:
-            owner = f"@{self.device}" if self.device else "the design"
-            raise AiekitError(f"{owner} has no runtime sequence" + (f" @{self.sequence}" if self.sequence else ""))
+            owner = build.design.device(self.device) if self.device else build.design.module
+            raise error_at(owner, "there is no runtime sequence" + (f" @{self.sequence}" if self.sequence else " here"))
         return found
 
 
@@ -126,17 +127,25 @@ def make_files(chosen: Selection, requests: Iterable[Request]) -> Mapping[Path, 
     order = list(OUTPUTS)
     for request in sorted(dict.fromkeys(requests), key=lambda request: order.index(request.kind)):
         for names, content in OUTPUTS[request.kind].make(chosen):
-            path = request.folder / _filled(request.name, names)
+            path = request.folder / _filled(request.name, names, _named_op(chosen.build, names))
             if content is not None and files.setdefault(path, content) != content:
                 hint = "put {0} in its name, or choose with --device-name and --sequence-name"
                 raise AiekitError(f"more than one output would be written to {path}: {hint}")
     return files
 
 
-def _filled(template: str, names: tuple[str, ...]) -> str:
+def _named_op(build: Build, names: tuple[str, ...]) -> Where:
+    """Where the device or sequence that names a file is."""
+    design = build.design
+    device = design.devices.get(names[0]) if names else None
+    sequence = design.sequences_of(device).get(names[-1]) if device else None
+    return location_of(sequence or device or design.module)
+
+
+def _filled(template: str, names: tuple[str, ...], location: Where) -> str:
     """With no `{1}`, a `{0}` stands for all the names."""
     names = names if "{1}" in template else ("_".join(names),)
     for index, name in enumerate(names):
         if name and f"{{{index}}}" in template:
-            template = template.replace(f"{{{index}}}", inside("", name).name)
+            template = template.replace(f"{{{index}}}", inside("", name, location).name)
     return template

@@ -11,7 +11,6 @@ from aiekit.control.packets.delivery import overlay_channels
 from aiekit.control.packets.outputs import sent_by_dma
 from aiekit.diagnostics import AiekitError
 from aiekit.dialects.base import error_at
-from aiekit.driver.design import sequences_of
 from aiekit.files import read_bytes
 from aiekit.formats import transaction, xclbin
 from aiekit.formats.elf_kernels import kernel_symbol
@@ -41,15 +40,17 @@ def packet_stream(commands: list[Command], packets: bytes, device: DeviceOp, arg
     return Stream(transaction.encode(commands, device.hardware, fold), packets, PacketPatches.of_argument(argument))
 
 
-def _argument_counts(device: DeviceOp, sequence: str | None) -> list[int]:
-    return [len(op.block.args) for name, op in sequences_of(device).items() if sequence in (None, name)]
+def _argument_counts(build: Build, device: DeviceOp, sequence: str | None) -> list[int]:
+    return [len(op.block.args) for name, op in build.design.sequences_of(device).items() if sequence in (None, name)]
 
 
 def _buffer_count(build: Build, device: DeviceOp, sequence: str | None) -> int:
     """A device with no sequence is a base that the others' sequences reconfigure, perhaps by a buffer of packets."""
-    counts = _argument_counts(device, sequence)
+    counts = _argument_counts(build, device, sequence)
     if not counts:
-        counts = [count for other in build.design.devices.values() for count in _argument_counts(other, sequence)]
+        counts = [
+            count for other in build.design.devices.values() for count in _argument_counts(build, other, sequence)
+        ]
     count = max(FEWEST_BUFFERS, max(counts, default=0) + bool(overlay_channels(device)))
     if count > MOST_BUFFERS:
         raise error_at(device, f"an xclbin's kernel takes at most {MOST_BUFFERS} host buffers, and this needs {count}")
@@ -98,20 +99,21 @@ def make_full_elf(build: Build, chosen: Sequence[str], sequence: str | None) -> 
     needed = set(chosen)
     streams: dict[str, dict[str, Stream]] = {}
     for name in chosen:
-        for instance, op in sequences_of(devices[name]).items():
+        for instance, op in build.design.sequences_of(devices[name]).items():
             if sequence in (None, instance):
                 commands = build.control.sequence(op)
                 needed.update(load.device for load in commands if isinstance(load, LoadPdi) and load.device)
                 streams.setdefault(name, {})[instance] = stream_of(commands, devices[name], len(op.block.args), False)
     if not streams:
-        raise AiekitError(
-            "a full ELF needs a runtime sequence" + (f", and there is no @{sequence}" if sequence else "")
+        raise error_at(
+            build.design.module,
+            "a full ELF needs a runtime sequence" + (f", and there is no @{sequence}" if sequence else ""),
         )
     for name in sorted(needed):
         build.control.programs.require(devices[name], "a full ELF")
     pdis = {number: build.pdi(name) for number, name in enumerate(devices, 1) if name in needed}
     kernels = []
     for name, instances in streams.items():
-        count = max(_FEWEST_ELF_ARGUMENTS, *_argument_counts(devices[name], None))
+        count = max(_FEWEST_ELF_ARGUMENTS, *_argument_counts(build, devices[name], None))
         kernels.append(TransactionKernel(kernel_symbol(name, ["char *"] * count), instances, pdis))
     return transaction_full_elf(kernels)

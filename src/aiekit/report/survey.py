@@ -10,7 +10,6 @@ from aiekit.diagnostics import AiekitError, Note, Where, warn
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.driver.build import Build
 from aiekit.driver.cert import compile_cert
-from aiekit.driver.design import sequences_of
 from aiekit.report.cert_pages import page_runs
 from aiekit.report.citations import Citations
 from aiekit.report.connections import channel_name, connections_of
@@ -69,7 +68,7 @@ class Survey:
 
     def _streams(self, device: DeviceOp) -> Streams:
         streams: Streams = {}
-        for name in sequences_of(device):
+        for name in self._build.design.sequences_of(device):
             streams[name] = commands = _attempt(partial(self._build.commands, device.sym_name, name))
             if isinstance(commands, AiekitError):
                 reasons = [Note(reason.message, reason.location) for reason in commands.diagnostics]
@@ -80,7 +79,7 @@ class Survey:
 
     def _sequences_as_written(self, streams: dict[DeviceOp, Streams]) -> Iterator[tuple[str, list[Command]]]:
         for device, found in streams.items():
-            for name, op in sequences_of(device).items():
+            for name, op in self._build.design.sequences_of(device).items():
                 if isinstance(found[name], list):
                     yield device.sym_name, self._build.control.as_written(op)
 
@@ -110,7 +109,7 @@ class Survey:
                 return {}
             return {"runs": page_runs(compile_cert(self._build.control, device, name), self.cite)}
 
-        programs: list[str | None] = [*sequences_of(device)] or [None]
+        programs: list[str | None] = [*self._build.design.sequences_of(device)] or [None]
         return {
             "streams": [self._part(name, partial(decoded, commands)) for name, commands in streams.items()],
             "programs": [self._part(name, partial(paged, n, name)) for n, name in enumerate(programs)],
