@@ -8,6 +8,7 @@ priority routes move.
 from __future__ import annotations
 
 from collections import defaultdict
+from random import Random
 from typing import NamedTuple
 
 from aiekit.array.routing.arbiters import Arbitration, arbitrate
@@ -25,6 +26,9 @@ STEPS = 30_000
 LAST_PATIENCE = 250
 MAX_STEPS = 1_500_000
 
+# In the last stage: how many of a switch's routes move in a round, and how often the stuck ones all start again.
+_CROWD = 12
+_STUCK = 4
 _PRESSURE_GROWTH = 1.15
 _MAX_PRESSURE = 50 * HOP
 
@@ -76,15 +80,37 @@ class Negotiation:
         while disputes and stale < patience and market.steps < steps:
             for slave in (slave for dispute in disputes for slave in dispute.slaves):
                 market.history[slave] = market.history.get(slave, 0) + HOP
-            involved = {route for dispute in disputes for route in dispute.routes}
-            for route in movable:
-                if route in involved and market.steps < steps:
-                    market.lift(route)
-                    market.lay(route)
+            involved = {route for dispute in disputes for route in self._to_move(dispute)}
+            moving = [route for route in movable if route in involved]
+            if market.strangers_share and stale % _STUCK == _STUCK - 1:
+                self._lay_afresh(moving, stale)
+            else:
+                for route in moving:
+                    if market.steps < steps:
+                        market.lift(route)
+                        market.lay(route)
             market.pressure = min(int(market.pressure * _PRESSURE_GROWTH), _MAX_PRESSURE)
             disputes = self._disputes()
             fewest, stale = (len(disputes), 0) if len(disputes) < fewest else (fewest, stale + 1)
         return disputes
+
+    def _lay_afresh(self, routes: list[Route], seed: int) -> None:
+        """Where no single move helps, take all the routes away and bring them back in another order."""
+        for route in routes:
+            self.market.lift(route)
+        for route in Random(seed).sample(routes, len(routes)):
+            self.market.lay(route)
+
+    def _to_move(self, dispute: Dispute) -> list[Route]:
+        """Of a crowd at a switch, a few will do: those that take the rarest sets of masters, as each needs a select."""
+        if dispute.over != "arbiters" or not self.market.strangers_share or len(dispute.routes) <= _CROWD:
+            return dispute.routes
+        tile = dispute.slaves[0] >> PORT_BITS
+        takers = defaultdict(list)
+        for slave in self.packet_slaves()[tile]:
+            for route in self.market.users[slave]:
+                takers[route.hops[slave]].append(route)
+        return [route for routes in sorted(takers.values(), key=len) for route in routes][:_CROWD]
 
     def _disputes(self) -> list[Dispute]:
         market = self.market

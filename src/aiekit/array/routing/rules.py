@@ -17,11 +17,12 @@ def _subcubes() -> list[int]:
     return [matching(mask, value) for mask in IDS for value in IDS if value & mask == value]
 
 
+@lru_cache(maxsize=1 << 16)
 def _hull(ids: int) -> int:
     return matching(*tightest_rule(ids))
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=1 << 16)
 def _pieces(ids: int, others: int) -> list[int]:
     """The largest parts of `ids` that one rule can match without matching `others`."""
     if not _hull(ids) & others:
@@ -76,7 +77,7 @@ def _ordered_cover(groups: tuple[int, ...], slots: int) -> Cover | None:
     return None
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=1 << 16)
 def cover(groups: tuple[int, ...], slots: int) -> Cover | None:
     """At most `slots` rules that give each id its own group, or None. No id is in two groups."""
     ordered = (_ordered_cover(groups, count) for count in range(len(groups), slots + 1))

@@ -7,6 +7,7 @@ fixed setting or another flow's end bars a link: one that is in use only costs m
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import cache, partial
 from heapq import heapify, heappop, heappush
 
 from aiekit.array.routing.grid import CHANNEL_BITS, PORT_BITS, Grid
@@ -90,9 +91,10 @@ class Market:
         return self.rule_slots.get(slave, RULES_PER_PORT)
 
     def rules_fit(self, slave: int, groups: dict[Masters, int]) -> bool:
-        id_sets = tuple(groups.values())
-        apart = sum(ids.bit_count() for ids in id_sets) == sum(id_sets).bit_count()
-        return apart and cover(id_sets, self.slots(slave)) is not None
+        # Whether there is a cover does not depend on the groups' order, so one order serves for all.
+        id_sets, slots = tuple(sorted(groups.values())), self.slots(slave)
+        apart = sum(map(int.bit_count, id_sets)) == sum(id_sets).bit_count()
+        return apart and len(id_sets) <= slots and cover(id_sets, slots) is not None
 
     def clash(self, route: Route, other: Route) -> bool:
         return not route.can_share(other) or not (self.strangers_share or route.is_kin(other))
@@ -103,6 +105,7 @@ class _Search:
         self.market = market
         self.route = route
         self.prices: dict[int, int] = {}
+        self.clashes = cache(partial(market.clash, route))
 
     def path(self, dest: int) -> list[int]:
         """The slave ports from the destination's switch back to the tree. A switch that can join the two ends does."""
@@ -123,10 +126,10 @@ class _Search:
         market, route = self.market, self.route
         price = HOP + market.history.get(link, 0)
         if users := market.users.get(link):
-            circuits = sum(not other.ids for other in users)
+            circuits = [other.ids for other in users].count(0)
             if not route.ids:
                 price += market.pressure * (circuits + (circuits < len(users)))
-            elif any(market.clash(route, other) for other in users):
+            elif any(map(self.clashes, users)):
                 price += market.pressure * max(1, circuits)
             else:
                 price += _WITH_KIN if all(map(route.is_kin, users)) else _WITH_STRANGERS
