@@ -7,7 +7,7 @@ wake-up promises nothing: the part looks again. There is no clock but the count 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from random import Random
 
 from aiekit.hardware.kinds import Tile
@@ -99,18 +99,18 @@ class Scheduler:
         self.round += 1
         self.allowance = allowance
         self.wake_all(self.resting)
-        ready, end = self.ready, self.turns + turns
-        while self.turns < end:
+        ready, choose = self.ready, self._chooser()
+        for _ in range(turns):
             if not ready and not self._spill():
                 return
-            actor = self._choose()
+            actor = choose()
             actor.ready = False
             self.turns += 1
             next(actor.body)
         self._spill()  # or a part that never waits would keep the deferred ones from ever moving
 
-    def _choose(self) -> Actor:
-        return self.ready.popleft()
+    def _chooser(self) -> Callable[[], Actor]:
+        return self.ready.popleft
 
     def _spill(self) -> bool:
         if not self.deferred:
@@ -137,6 +137,9 @@ class RandomScheduler(Scheduler):
     def run(self, turns: int, allowance: int) -> None:
         shrink = self._random.randrange
         super().run(1 + (turns >> shrink(turns.bit_length() + 1)), 1 + (allowance >> shrink(8)))
+
+    def _chooser(self) -> Callable[[], Actor]:
+        return self._choose
 
     def _choose(self) -> Actor:
         if self.deferred and self._random.random() < 0.2:
