@@ -16,11 +16,11 @@ from aiekit.diagnostics import Note, warn
 from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.memory import BufferOp
-from aiekit.dialects.aie.tiles import tile_like
+from aiekit.dialects.aie.tiles import TileLike, tile_like, tile_of
 from aiekit.dialects.base import error_at, int_attr, location_of, note_at, ops_of
 from aiekit.dialects.scope import symbol_name
 from aiekit.hardware.devices import Device
-from aiekit.hardware.kinds import Architecture, Tile
+from aiekit.hardware.kinds import Architecture
 
 BANK_AWARE, SEQUENTIAL = SCHEMES = ("bank-aware", "basic-sequential")
 # From AIE2P on a core loads and stores vectors of 512 bits, which must be aligned to their size.
@@ -46,8 +46,28 @@ def assign_buffer_addresses(device: DeviceOp, scheme: str = "") -> None:
             )
     _name_anonymous(device, buffers)
     cores = {core.position: core for core in ops_of(device.block, CoreOp)}
-    for tile, group in by_tile(buffers).items():
-        _Memory(device.hardware, tile, group, cores.get(tile)).allocate(scheme)
+    groups = by_tile(buffers)
+    for tile, core in cores.items():
+        if not core.properties.keys().isdisjoint(("stack_address", "stack_bank", "data_size")):
+            _allocate_with_reservations(device.hardware, core, groups.pop(tile, []), scheme)
+    for tile, group in groups.items():
+        _Memory(device.hardware, tile_like(group[0].operands[0]), group, cores.get(tile)).allocate(scheme)
+
+
+def _allocate_with_reservations(hardware: Device, core: CoreOp, buffers: list[BufferOp], scheme: str) -> None:
+    from aiekit.array.reservations import Stack, reserve_data
+
+    declaration = tile_like(core.tile)
+    if core.integer("data_size"):
+        reserve_data(core, buffers)
+    if core.stack_address is None and core.stack_bank is None:
+        _Memory(hardware, declaration, buffers, core).allocate(scheme)
+        return
+    if core.stack_address is None and (declaration.text("allocation_scheme") or scheme) == SEQUENTIAL:
+        raise error_at(core, f"'{SEQUENTIAL}' knows no banks, so this stack needs a stack_address")
+    stack = Stack.of(core)
+    _Memory(hardware, declaration, [stack, *buffers], None).allocate(scheme)
+    core.properties["stack_address"] = stack.properties["address"]
 
 
 def _name_anonymous(device: DeviceOp, buffers: list[BufferOp]) -> None:
@@ -61,10 +81,12 @@ def _name_anonymous(device: DeviceOp, buffers: list[BufferOp]) -> None:
 class _Memory:
     """One tile's memory and the buffers that go in it."""
 
-    def __init__(self, hardware: Device, tile: Tile, buffers: list[BufferOp], core: CoreOp | None) -> None:
+    def __init__(self, hardware: Device, declaration: TileLike, buffers: list[BufferOp], core: CoreOp | None) -> None:
+        """`core` is the one whose stack lies at address 0, if any does."""
+        tile = tile_of(declaration.result)
         limits = hardware.limits(tile)
         self.tile, self.core = tile, core
-        self.declaration = tile_like(buffers[0].operands[0])
+        self.declaration = declaration
         self.sizes = {buffer: buffer.size_bytes for buffer in buffers}
         self.capacity, self.banks = limits.memory_bytes, limits.banks
         self.bank_bytes = self.capacity // self.banks
@@ -188,6 +210,8 @@ class _Memory:
         for buffer, start in packed:
             buffer.properties["address"] = int_attr(start)
             if buffer.integer("mem_bank", bank := start // self.bank_bytes) != bank:
+                if buffer.is_reservation:
+                    raise error_at(buffer, f"'{SEQUENTIAL}' knows no banks, so {buffer.label} needs an address")
                 _warn_at(buffer, f"{buffer.label} is packed into bank {bank}, whatever its mem_bank")
 
     def occupancy(self) -> list[Note]:

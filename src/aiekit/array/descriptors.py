@@ -18,6 +18,8 @@ from aiekit.dialects.base import error_at, int_attr, location_of, note_at, ops_o
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import Tile
 
+_TAGS = frozenset(("bd_tag", "out_of_order_tag"))
+
 
 class _Link(NamedTuple):
     """A descriptor in its chain. One that no channel reaches has no channel."""
@@ -65,11 +67,24 @@ def static_descriptors(device: DeviceOp) -> dict[Tile, dict[int, DMABDOp]]:
 
 
 def assign_descriptor_ids(device: DeviceOp) -> None:
-    for tile, links in _links_by_tile(device).items():
-        _number(tile, links, device.hardware)
+    tiles = _links_by_tile(device)
+    if any(not _TAGS.isdisjoint(link.descriptor.attributes) for links in tiles.values() for link in links):
+        from aiekit.array.tags import agree_on_ids, resolve_tags
+
+        descriptors = {tile: [link[:2] for link in links] for tile, links in tiles.items()}
+        agree_on_ids(device, descriptors)
+        _number_all(tiles, device.hardware)
+        resolve_tags(device, descriptors)
+    else:
+        _number_all(tiles, device.hardware)
+    _record_starts(device)
+
+
+def _number_all(tiles: dict[Tile, list[_Link]], hardware: Device) -> None:
+    for tile, links in tiles.items():
+        _number(tile, links, hardware)
         for link in links:
             _chain(link)
-    _record_starts(device)
 
 
 def _number(tile: Tile, links: list[_Link], hardware: Device) -> None:

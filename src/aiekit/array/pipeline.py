@@ -100,6 +100,10 @@ def lower_array(module: ModuleOp, options: ArrayOptions) -> LoweredArray:
 
     for device in _devices(module):
         assign_buffer_addresses(device, options.alloc_scheme)
+    if any(op.name == "memref.global" for op in module.ops):
+        from aiekit.array.reservations import check_residents
+
+        check_residents(module)
     return LoweredArray(module, fifos, options)
 
 

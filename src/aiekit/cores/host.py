@@ -21,8 +21,9 @@ from aiekit.cores.host_state import Slot, Stop, Storage
 from aiekit.cores.llvm.values import shape_of
 from aiekit.diagnostics import AiekitError, Location, Note
 from aiekit.dialects.aie.memory import UseLockOp
+from aiekit.dialects.aie.queues import DmaPushQueueOp, QueueOp
 from aiekit.dialects.base import error_at, location_of
-from aiekit.hardware.kinds import LockAction, Tile
+from aiekit.hardware.kinds import Direction, LockAction, Tile
 
 __all__ = ["DEFAULT_SLICE", "HostCompiler", "HostCore", "HostProgram", "Kernel", "Stop"]
 
@@ -125,6 +126,15 @@ class HostCore:
 
     def debug_value(self) -> Any:
         return self._argument(self._site.arguments[0])
+
+    # DMA queues
+
+    @property
+    def queue_request(self) -> tuple[Direction, int, int | None]:
+        """The channel, and the word to push. With none, the core waits for room."""
+        op = self._site.op
+        assert isinstance(op, QueueOp)
+        return *op.place, op.word if isinstance(op, DmaPushQueueOp) else None
 
     # Kernels
 

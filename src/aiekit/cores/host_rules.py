@@ -128,6 +128,8 @@ HOST_RULES: dict[str, Rule] = {
     "aie.get_cascade": partial(_exchange, Stop.GET_CASCADE, 0),
     "aie.put_cascade": partial(_exchange, Stop.PUT_CASCADE, 0),
     "aie.debug": partial(_exchange, Stop.DEBUG, 0),
+    "aie.dma_push_queue": partial(_exchange, Stop.QUEUE, 0),
+    "aie.dma_poll_for_queue_space": partial(_exchange, Stop.QUEUE, 0),
     # An event only feeds the trace unit.
     "aie.event": lambda e, op: None,
     "func.call": _call,

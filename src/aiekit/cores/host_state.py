@@ -32,6 +32,7 @@ class Stop(IntEnum):
     DEBUG = 8
     OUT_OF_STEPS = 9
     FAULT = 10
+    QUEUE = 11
 
 
 class Slot(NamedTuple):

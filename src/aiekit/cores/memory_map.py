@@ -22,7 +22,7 @@ _SCRIPT_HEAD = """
 MEMORY
 {{
    program (RX) : ORIGIN = 0, LENGTH = 0x0020000
-   data (!RX) : ORIGIN = 0x{origin:X}, LENGTH = 0x{length:X}
+   data (!RX) : ORIGIN = 0x{origin:X}, LENGTH = 0x{length:X}{banks}
 }}
 ENTRY(__start)
 SECTIONS
@@ -44,6 +44,9 @@ SECTIONS
      *(.data*)
      *(.rodata*)
   }} > data"""
+_PROGRAM_SYMBOL = re.compile(
+    r"main|__start|_sp_start_value_DM_stack|_(ctors|dtors|init_array)_(start|end)|core_\d+_\d+"
+)
 _UNLOADED_SECTIONS = (".comment*", ".symtab", ".shstrtab", ".strtab", ".stack_sizes")
 
 
@@ -61,6 +64,11 @@ class Window(NamedTuple):
     start: int
     owner: Tile | None
     buffers: list[Placed]
+
+    @property
+    def symbols(self) -> list[Placed]:
+        """The buffers that a program can name."""
+        return [each for each in self.buffers if not each.op.is_reservation]
 
 
 class MemoryMap:
@@ -101,14 +109,19 @@ class MemoryMap:
             raise error_at(self.device, f"this device has no core tile {tile}: choose one with --tilecol and --tilerow")
         return next(window for window in self.windows(tile) if window.owner == tile)
 
-    def _stack_bytes(self, tile: Tile) -> int:
-        return self.cores[tile].stack_bytes if tile in self.cores else 0
+    def _stack(self, own: Window) -> tuple[int, int]:
+        """Its start and length."""
+        core = None if own.owner is None else self.cores.get(own.owner)
+        return (own.start, 0) if core is None else (own.start + core.stack_start, core.stack_bytes)
 
-    def _largest_gap(self, own: Window, stack: int) -> tuple[int, int]:
-        """The start and length of the most free memory in one piece, which is where the program's own data goes."""
-        best, cursor = (own.start, 0), own.start + stack
+    def _data_region(self, own: Window) -> tuple[int, int]:
+        """Where the program's own data goes: the room kept for it, or else the most free memory in one piece."""
+        for each in own.buffers:
+            if each.op.core_data is not None:
+                return each.address, each.size
+        best, cursor = (own.start, 0), own.start
         for start, size in [
-            *sorted((each.address, each.size) for each in own.buffers),
+            *sorted([self._stack(own), *((each.address, each.size) for each in own.buffers)]),
             (own.start + self.window_size, 0),
         ]:
             if start - cursor > best[1]:
@@ -118,17 +131,22 @@ class MemoryMap:
 
     def linker_script(self, tile: Tile, inputs: Sequence[str] | None = None) -> str:
         """For ld.lld. `inputs` takes the place of the core's own names for its object files."""
-        own, stack, core = self._own_window(tile), self._stack_bytes(tile), self.cores.get(tile)
-        origin, length = self._largest_gap(own, stack)
-        lines = [_SCRIPT_HEAD.format(origin=origin, length=length)]
+        own, core = self._own_window(tile), self.cores.get(tile)
+        (origin, length), (stack_start, stack) = self._data_region(own), self._stack(own)
+        pinned = {f"bank{each.op.integer('mem_bank')}": each for each in own.buffers if each.op.bank_reserved}
+        banks = (f"\n   {bank} (!RX) : ORIGIN = 0x{at.address:X}, LENGTH = {at.size}" for bank, at in pinned.items())
+        lines = [_SCRIPT_HEAD.format(origin=origin, length=length, banks="".join(banks))]
+        lines += (f"  .aie.{bank} : {{ *(.aie.{bank}*) }} > {bank}" for bank in pinned)
         lines += (f"  {pattern.rstrip('*')} : {{\n     *({pattern})\n  }}" for pattern in _UNLOADED_SECTIONS)
-        lines += ("", f". = 0x{own.start:X};", "_sp_start_value_DM_stack = .;")
+        lines += ("", f". = 0x{stack_start:X};", "_sp_start_value_DM_stack = .;")
         lines.append(f". += 0x{stack:X}; /* stack */" if core else "/* no stack allocated */")
         for window in self.windows(tile):
             if window.owner is None:
                 lines.append(f"/* No tile with memory exists to the {window.side}. */")
                 lines += (f". = 0x{window.start:X};", f". += 0x{self.window_size:X};")
-            for name, address, size, op in window.buffers:
+            for name, address, size, op in window.symbols:
+                if _PROGRAM_SYMBOL.fullmatch(name):
+                    raise error_at(op, f"a core's program has its own symbol '{name}': rename this buffer")
                 lines += (f". = 0x{address:X};", f"{_script_word(name, _SYMBOL, op)} = .;", f". += 0x{size:X};")
         lines += ("  .bss : { *(.bss*) } > data", "}")
         if core:
@@ -144,7 +162,7 @@ class MemoryMap:
         end = windows[-1].start + self.window_size
         lines = ["_entry_point _main_init", f"_symbol {function} _after _main_init", "_symbol _main_init 0"]
         lines.append(f"_reserved DMb 0x00000 0x{windows[0].start:X} // Don't put data in code memory")
-        lines.append(f"_stack DM_stack 0x{own.start:X} 0x{self._stack_bytes(tile):X} // stack for core")
+        lines.append("_stack DM_stack 0x{:X} 0x{:X} // stack for core".format(*self._stack(own)))
         lines += ("", "// mapping neighbors tile memory")
         for window in windows:
             lines += self._chess_window(window, window.owner == tile)
@@ -162,7 +180,7 @@ class MemoryMap:
         yield f"// {window.side} {'-' * 49}"
         if not is_own:
             yield f"{reserved} // Don't allocate variables in {window.side} neighbor\n"
-        for name, address, size, op in window.buffers:
+        for name, address, size, op in window.symbols:
             _bare_word(name, op)
             if op.initial_value is None:
                 yield f"_symbol {name} 0x{address:X} {size}\n_extern {name}\n_reserved DMb 0x{address:X} {size}\n"

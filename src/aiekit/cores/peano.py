@@ -60,6 +60,9 @@ class _CoreBuild:
         self.triple = core_target(memory.hardware.architecture, core).triple
         self.elf = elf_path(memory.device, core, self.folder)
         objects = [self._resolve(name) for name in link_files(core)]
+        if objects and core.stack_start >= memory.window_size // memory.hardware.limits(core.position).banks:
+            message = "compiled kernels take the stack to be in bank 0: leave it there, or give them as LLVM IR"
+            raise error_at(core, f'{message} with link_with_mode = "merge"')
         for path in objects:
             if path.suffix == ".ll":
                 raise error_at(core, f'the linker cannot read the LLVM text in {path}: add link_with_mode = "merge"')

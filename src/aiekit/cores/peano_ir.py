@@ -13,6 +13,7 @@ from llvmlite import ir
 from xdsl.dialects.builtin import MemRefType, VectorType
 from xdsl.ir import Attribute, Operation
 
+from aiekit.cores import peano_queues
 from aiekit.cores.intrinsics import EXPANSIONS, Expansion, core_target
 from aiekit.cores.llvm.control import emit_region
 from aiekit.cores.llvm.emitter import Emitter, Rule
@@ -96,6 +97,8 @@ class PeanoEmitter(Emitter):
         **STANDARD_RULES,
         **dict.fromkeys(EXPANSIONS, _intrinsic),
         "aie.lock": _lock,
+        "aie.dma_push_queue": peano_queues.push,
+        "aie.dma_poll_for_queue_space": peano_queues.poll,
         "func.call": _call,
     }
 
@@ -140,7 +143,8 @@ class PeanoEmitter(Emitter):
             name = buffer_name(op)
         else:
             content = initial_bytes(op, size)
-        if name in self.module.globals:
+        name = self.linkable(name)
+        if name in self.module.globals or name.startswith("llvm."):
             raise UnsupportedError(f"the name {name} is already in use")
         variable = self._globals[op] = ir.GlobalVariable(self.module, ir.ArrayType(BYTE, size), name)
         variable.global_constant = setting(op, "constant") is not None

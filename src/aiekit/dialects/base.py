@@ -170,13 +170,6 @@ def note_at(op: Operation, message: str) -> Note:
     return Note(message, location_of(op))
 
 
-def refuse_attributes(op: Operation, *names: str) -> None:
-    """Refuse attributes of newer MLIR-AIE releases that would change what the op does."""
-    for name in names:
-        if name in op.attributes or name in op.properties:
-            raise error_at(op, f"the '{name}' attribute of {op.name} is not supported")
-
-
 def constant_of(value: SSAValue) -> int | None:
     """The value of an integer `arith.constant`. Signless values read as signed."""
     if isinstance(value, OpResult) and value.op.name == "arith.constant":

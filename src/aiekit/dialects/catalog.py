@@ -17,6 +17,8 @@ _HOMES = {
     "aie.objectfifo.": ("objectfifo_access", "objectfifo_links"),
     "aie.objectfifo": ("objectfifo", "objectfifo_types"),
     "aie.trace": ("trace", "trace_events"),
+    "aie.route": ("endpoints",),
+    "aie.dma_p": ("queues",),
     "aie.runtime_sequence": ("sequence",),
     "aie.": ("device", "tiles", "core", "memory", "attributes", "dma_bd", "dma", "routing", "switchbox", "streams"),
     "aiex.cert": ("cert",),

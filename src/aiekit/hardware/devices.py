@@ -9,6 +9,7 @@ from typing import NamedTuple
 from aiekit.hardware.kinds import Architecture, Tile, TileKind
 
 LARGEST_PACKET_ID = 31
+QUEUE_DEPTH = 4  # the tasks that can wait on a channel: the hardware drops any more
 DEFAULT_STACK_SIZE = 0x400
 ADDRESS_GRANULE_BITS = 32
 # Only a memory tile's first channels reach the memory and locks of the tiles beside it.

@@ -9,21 +9,19 @@ from typing import TYPE_CHECKING, NamedTuple
 from aiekit.commands import Command
 from aiekit.diagnostics import AiekitError, Note, Where
 from aiekit.hardware import registers
+from aiekit.hardware.devices import QUEUE_DEPTH
 from aiekit.hardware.kinds import Bundle, Direction, Port, Tile
-from aiekit.sim.descriptors import Descriptors, Transfer
+from aiekit.sim.descriptors import Descriptors, Transfer, named_descriptor
 from aiekit.sim.locks import Lock
 from aiekit.sim.patterns import Cursor
-from aiekit.sim.scheduler import Actor, Turns
+from aiekit.sim.scheduler import Actor, Turns, Waiters
 from aiekit.sim.streams import Inlet, Outlet
 
 if TYPE_CHECKING:
     from aiekit.sim.machine import Machine
 
-QUEUE_DEPTH = 4
-
 _UNMODELLED = (
     "FoT_Mode",
-    "Enable_Out_of_Order",
     "Decompression_Enable",
     "Compression_Enable",
     "Pause_Stream",
@@ -37,7 +35,8 @@ class Task(NamedTuple):
     first: int
     runs: int
     token: bool
-    push: Command | None  # None if a control packet started it
+    push: Command | None  # None if a control packet or a core started it
+    line: Where = None  # where a core did
 
 
 class Channel(Actor):
@@ -63,7 +62,9 @@ class Channel(Actor):
         self._machine = machine
         self._kind = machine.hardware.kind(tile)
         self._at_host = machine.hardware.is_shim(tile)
+        self.waiters: Waiters = {}  # the core, if it waits for room in the queue
         self._held_in_reset = False
+        self._out_of_order = False
         self.body = self._run()
 
     @property
@@ -84,6 +85,7 @@ class Channel(Actor):
         queue = registers.channel_queue(self._kind, self.direction, self.number)
         address = self._machine.hardware.address(self.tile, queue.offset)
         pushed = self._machine.origins.locate(task.push, address) if task and task.push else None
+        pushed = pushed or (task.line if task else None)
         return pushed or self._machine.legend.channel(self.tile, self.direction, self.number).location
 
     @property
@@ -110,13 +112,18 @@ class Channel(Actor):
         """Whether it runs a chain that loops."""
         return any(self.descriptors[self.descriptors.chain(task.first)[-1]].use_next_bd for task in self.tasks)
 
-    def push(self, word: int) -> None:
+    @property
+    def is_full(self) -> bool:
+        return len(self.tasks) > QUEUE_DEPTH
+
+    def push(self, word: int, core_line: Where = None) -> None:
         fields = registers.channel_queue(self._kind, self.direction, self.number).fields
         first, repeats = fields["Start_BD_ID"].read(word), fields["Repeat_Count"].read(word)
-        task = Task(first, repeats + 1, bool(fields["Enable_Token_Issue"].read(word)), self._machine.command)
+        command = None if core_line else self._machine.command
+        task = Task(first, repeats + 1, bool(fields["Enable_Token_Issue"].read(word)), command, core_line)
         if self._held_in_reset:
             raise AiekitError(f"this task is dropped: {self} is held in reset", self.location_of(task))
-        if len(self.tasks) > QUEUE_DEPTH:
+        if self.is_full:
             raise AiekitError(
                 f"this task is dropped: the queue of {self} overflows, as it already holds {QUEUE_DEPTH} tasks",
                 self.location_of(task),
@@ -135,10 +142,12 @@ class Channel(Actor):
         for name in _UNMODELLED:
             if name in fields and word & fields[name].mask:
                 raise AiekitError(f"the simulator does not model {name}, which this sets for {self}")
+        self._out_of_order = "Enable_Out_of_Order" in fields and bool(word & fields["Enable_Out_of_Order"].mask)
         self._held_in_reset = "Reset" in fields and bool(word & fields["Reset"].mask)
         if self._held_in_reset:
             self.finished_words = self.moved_bytes // 4
             self.tasks.clear()
+            self.scheduler.wake_all(self.waiters)
             self.inlet.abandon()
             self.outlet.end_packet()
             self.transfer = self.cursor = None
@@ -166,6 +175,9 @@ class Channel(Actor):
             task, count = self.tasks[0], 0
             for _ in range(task.runs):
                 number, more = task.first, 1
+                if self._out_of_order:
+                    yield from self.inlet.fill(header := Cursor.blank(4))
+                    number = named_descriptor(header.contents())
                 while more:
                     self.transfer = transfer = self.descriptors.load(number, self)
                     yield from self._perform(transfer)
@@ -173,6 +185,7 @@ class Channel(Actor):
                     if self._at_host and count <= _LONGEST_TASK:
                         self._machine.host_transfers += 1
                     number, more = transfer.descriptor.next_bd, transfer.descriptor.use_next_bd
+                    more = more and not self._out_of_order
             self._finish(task)
 
     def _perform(self, transfer: Transfer) -> Turns:
@@ -211,6 +224,8 @@ class Channel(Actor):
         self.last_task = self.tasks.popleft()
         self.transfer = None
         self.finished_tasks += 1
+        if self.waiters:
+            self.scheduler.wake_all(self.waiters)
         if task.token and (self._at_host or self._machine.routes_tokens(self.tile)):
             self.tokens += 1
         elif task.token:

@@ -136,12 +136,28 @@ class Core(Actor):
             self._machine.programs.call_kernel(code, self.tile)
         elif stop is Stop.DEBUG:
             remark(f"{self}: aie.debug gives {code.debug_value()}", code.location)
+        elif stop is Stop.QUEUE:
+            yield from self._use_queue(code)
         else:
             self.streak = 0
             yield from self._exchange(code, stop)
         self.awaits = None
         self.scheduler.wake(self)
         yield
+
+    def _use_queue(self, code: HostCore) -> Turns:
+        state, bus = self._machine.tile(self.tile), registers.core_register("Core_Processor_Bus")
+        if not bus.fields["Enable"].read(state.registers.get(bus.offset, 0)):
+            raise AiekitError(f"{self} stalls on its processor bus, which is not enabled", code.location)
+        direction, number, word = code.queue_request
+        channel = state.channel(direction, number)
+        self.streak += code.steps_taken + STEPS_PER_TURN
+        if word is not None:
+            channel.push(word, code.location)
+        while word is None and channel.is_full:
+            self.streak = 0
+            self.wait_for(channel, channel.waiters)
+            yield
 
     def _exchange(self, code: HostCore, stop: Stop) -> Turns:
         if stop is Stop.GET_STREAM:

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     from aiekit.sim.machine import Machine
 
 
+# Bits 5 to 11 of a header are documented only as reserved. Which six of them name a descriptor is assumed.
+_RECEIVER_SHIFT = 6
+
+
 class Bounds(NamedTuple):
     """The words of a memory that a descriptor may touch, and what messages call them."""
 
@@ -45,8 +49,14 @@ class Transfer(NamedTuple):
     header: bytes
 
 
-def packet_header(tile: Tile, packet_id: int, packet_type: int = 0) -> bytes:
-    return with_parity(tile.col << 21 | tile.row << 16 | packet_type << 12 | packet_id).to_bytes(4, "little")
+def packet_header(tile: Tile, packet_id: int, packet_type: int = 0, receiver: int = 0) -> bytes:
+    word = tile.col << 21 | tile.row << 16 | packet_type << 12 | receiver << _RECEIVER_SHIFT | packet_id
+    return with_parity(word).to_bytes(4, "little")
+
+
+def named_descriptor(header: bytes) -> int:
+    """The descriptor that is to receive a packet, on a channel that runs out of order."""
+    return int.from_bytes(header, "little") >> _RECEIVER_SHIFT & 0x3F
 
 
 class Descriptors:
@@ -152,7 +162,7 @@ class Descriptors:
             bounds,
             self._lock(descriptor.lock_acq_id, channel) if descriptor.lock_acq_enable else None,
             self._lock(descriptor.lock_rel_id, channel) if descriptor.lock_rel_value else None,
-            packet_header(self._tile, descriptor.packet_id, descriptor.packet_type)
+            packet_header(self._tile, descriptor.packet_id, descriptor.packet_type, descriptor.out_of_order_bd_id)
             if descriptor.enable_packet
             else b"",
         )

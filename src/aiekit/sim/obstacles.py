@@ -50,6 +50,8 @@ class Obstacles:
                 return self._at_outlet(outlet)
             case Cascade() as cascade:
                 return self._at_cascade(actor, cascade)
+            case Channel() as channel:
+                return Obstacle(f"waits for room in the queue of {channel}", [channel])
         if isinstance(actor, Channel) and actor.finished_tasks:
             work = f"{counted(actor.moved_bytes, 'byte')} in {counted(actor.finished_tasks, 'task')}"
             return Obstacle(f"has no task left: it has {'sent' if actor.direction else 'received'} {work}")

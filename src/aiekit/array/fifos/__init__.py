@@ -8,13 +8,13 @@ Most outputs do not depend on what cores do, so their acquires and releases are 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from aiekit.array.fifos.accesses import Access, check_accesses, find_accesses
-from aiekit.array.fifos.chains import plan_chain
-from aiekit.array.fifos.channels import assign_channels, assign_packet_ids
+from aiekit.array.fifos.chains import Chain, plan_chain
+from aiekit.array.fifos.channels import Claim, Holders, assign_channels, assign_packet_ids, holders_of
 from aiekit.array.fifos.ends import check_parts, choose_transport, read_fifos
 from aiekit.array.fifos.engines import EngineWriter
 from aiekit.array.fifos.pools import plan_pools
@@ -27,7 +27,7 @@ from aiekit.dialects.scope import symbol_name
 if TYPE_CHECKING:
     from xdsl.ir import Operation, SSAValue
 
-    from aiekit.array.fifos.plan import Fifo, Pool
+    from aiekit.array.fifos.plan import End, Fifo, Pool
     from aiekit.dialects.aie.core import CoreOp
     from aiekit.dialects.aie.device import DeviceOp
     from aiekit.hardware.devices import Device
@@ -85,19 +85,35 @@ class LoweredFifos:
 
 
 def lower_fifos(device: DeviceOp, *, packet_switched: bool = False, lenient: bool = False) -> LoweredFifos:
-    """Replace the device's FIFOs, links and allocations. Its tiles must be placed, and it must have been verified.
+    """Replace the device's FIFOs, links and routes. Its tiles must be placed, and it must have been verified.
 
     With `lenient`, link offsets outside their object are only a warning, since MLIR-AIE's pass takes them.
     """
     ops = list(device.block.ops)
+    if all(op.name != "aie.route_endpoint" for op in ops):
+        return _lower(device, ops, (), packet_switched, lenient)
+    from aiekit.array.fifos.routes import lower_routes, pinned_claims
+
+    lowered = _lower(device, ops, pinned_claims(device), packet_switched, lenient)
+    lower_routes(device)
+    return lowered
+
+
+def _lower(
+    device: DeviceOp, ops: list[Operation], claims: Iterable[Claim], packet_switched: bool, lenient: bool
+) -> LoweredFifos:
     consumed = [op for op in ops if op.name in _CONSUMED]
     if not consumed:
         return LoweredFifos(_Plan({}, [], {}), {}, device.hardware)
     fresh_name = partial(_fresh_name, set(map(symbol_name, ops)))
     fifos = read_fifos(consumed)
     check_parts(fifos.values(), lenient)
-    plan = _plan(device, ops, fifos, fresh_name)
+    plan = _plan(device.hardware, ops, fifos, holders_of(ops, claims), fresh_name)
     assign_packet_ids(device, fifos.values(), ops, packet_switched)
+    if any(fifo.op.asks_for_pushes or fifo.producer.port.channel is not None for fifo in fifos.values()):
+        from aiekit.array.fifos.pushes import plan_pushes
+
+        plan_pushes(fifos.values(), plan.accesses, device.hardware)
     values = _write(device, plan, fresh_name)
     for op in consumed:
         erase(op)
@@ -112,15 +128,25 @@ def _fresh_name(taken: set[str | None], wanted: str) -> str:
     return name
 
 
-def _plan(device: DeviceOp, ops: list[Operation], fifos: dict[str, Fifo], fresh_name: Callable[[str], str]) -> _Plan:
-    hardware = device.hardware
+def _plan(
+    hardware: Device, ops: list[Operation], fifos: dict[str, Fifo], holders: Holders, fresh_name: Callable[[str], str]
+) -> _Plan:
     accesses = find_accesses(ops, fifos)
     choose_transport(fifos.values(), hardware)
     pools = plan_pools(fifos.values(), hardware, fresh_name)
-    assign_channels(fifos.values(), ops, hardware)
+    assign_channels(fifos.values(), holders, hardware)
     for found in accesses.values():
         check_accesses(found, hardware)
     return _Plan(fifos, pools, accesses)
+
+
+def _write_chain(end: End, chain: Chain, writer: EngineWriter) -> None:
+    if end.queue is None:
+        writer.write(end, chain)
+    else:
+        from aiekit.array.fifos.pushes import write_queue
+
+        write_queue(end, chain, writer)
 
 
 def _write(device: DeviceOp, plan: _Plan, fresh_name: Callable[[str], str]) -> dict[str, SSAValue]:
@@ -133,7 +159,7 @@ def _write(device: DeviceOp, plan: _Plan, fresh_name: Callable[[str], str]) -> d
         write_flows(fifo, tiles, hardware)
         for end in fifo.ends:
             if chain := plan_chain(end, hardware):
-                writer.write(end, chain)
+                _write_chain(end, chain, writer)
             if hardware.is_shim(end.tile):
                 names = allocations.setdefault(fifo.name, [])
                 names.append(fresh_name(f"{end.name if names else fifo.name}_shim_alloc"))

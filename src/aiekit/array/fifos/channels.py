@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from itertools import count
+from typing import Any
 
 from xdsl.ir import Operation, SSAValue
 
@@ -10,33 +11,50 @@ from aiekit.diagnostics import Note
 from aiekit.dialects.aie.attributes import PacketInfo
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma import DMAEngine, ShimDMAAllocationOp
+from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp
 from aiekit.dialects.aie.routing import FlowOp, PacketFlowOp
 from aiekit.dialects.aie.tiles import tile_like
 from aiekit.dialects.base import error_at, note_at
 from aiekit.hardware.devices import LARGEST_PACKET_ID, NEIGHBOUR_DMA_CHANNELS, Device
 from aiekit.hardware.kinds import Bundle, Direction, Port, Tile, TileKind
 
-_Key = tuple[Tile | None, Bundle, Direction]
+Holders = dict[tuple[Tile | None, Bundle, Direction], dict[int, Operation]]
+Claim = tuple[Operation, SSAValue, Direction, Port]
 _ROLES = {Direction.MM2S: "output", Direction.S2MM: "input"}
 
 
-def assign_channels(fifos: Collection[Fifo], ops: Iterable[Operation], hardware: Device) -> None:
+def holders_of(ops: Iterable[Operation], more: Iterable[Claim] = ()) -> Holders:
+    """The first op that takes each channel."""
+    holders: Holders = {}
+    claims = [(op, *claim) for op in ops for claim in _claims(op)]
+    for op, tile, direction, (bundle, channel) in (*claims, *more):
+        holders.setdefault((tile_like(tile, op).position, bundle, direction), {}).setdefault(channel, op)
+    return holders
+
+
+def assign_channels(fifos: Collection[Fifo], holders: Holders, hardware: Device) -> None:
     """Pinned ends choose first, then those whose buffers lie on a neighbour, as only the low channels reach it."""
-    holders: dict[_Key, dict[int, Operation]] = {}
-    for op in ops:
-        for tile, direction, (bundle, channel) in _claims(op):
-            holders.setdefault((tile_like(tile, op).position, bundle, direction), {}).setdefault(channel, op)
     ends = [end for fifo in fifos if fifo.home is None for end in fifo.ends]
     for end in sorted(ends, key=lambda end: (end.port.channel is None, not _reaches_out(end))):
         held = holders.setdefault((end.tile, end.port.bundle, end.direction), {})
-        end.channel = _choose(end, held, _usable(end, hardware))
+        if end.port.channel is not None and _can_share(end, held.get(end.port.channel), hardware):
+            end.channel = end.port.channel
+        else:
+            end.channel = _choose(end, held, _usable(end, hardware))
         held[end.channel] = end.fifo.op
+
+
+def _can_share(end: End, holder: Operation | None, hardware: Device) -> bool:
+    """A core can send several FIFOs through one channel, if it starts each transfer and packets tell them apart."""
+    in_packets = isinstance(holder, ObjectFifoCreateOp) and holder.transport.packet and end.fifo.op.transport.packet
+    return in_packets and end.produces and not end.is_stream and hardware.is_core(end.tile)
 
 
 def _claims(op: Operation) -> Iterator[tuple[SSAValue, Direction, Port]]:
     """The channels and stream ports that an op written by hand takes."""
     if isinstance(op, DMAEngine):
-        yield from ((op.tile, start.direction, Port(Bundle.DMA, start.channel)) for start in op.channels)
+        numbered = (start for start in op.channels if start.endpoint is None)
+        yield from ((op.tile, start.direction, Port(Bundle.DMA, start.channel)) for start in numbered)
     elif isinstance(op, ShimDMAAllocationOp):
         yield op.tile, op.direction, Port(Bundle.DMA, op.channel)
     elif isinstance(op, FlowOp):
@@ -74,18 +92,20 @@ def _choose(end: End, held: dict[int, Operation], usable: int) -> int:
         message = f"{end} asks for {what} {pinned} of tile {end.tile}, which is taken"
     else:
         message = f"{end} asks for {what} {pinned} of tile {end.tile}, but can use only 0 to {usable - 1}"
-    raise error_at(end.fifo.op, message, *(_holder(held[n], what, n) for n in sorted(held) if pinned in (None, n)))
+    raise error_at(end.fifo.op, message, *(holder_note(held[n], what, n) for n in sorted(held) if pinned in (None, n)))
 
 
-def _holder(op: Operation, what: str, channel: int) -> Note:
+def holder_note(op: Operation, what: str, channel: int) -> Note:
     name = getattr(op, "fifo_name", None)
     return note_at(op, f"{what} {channel} is held by {f'@{name}' if name else f'this {op.name}'}")
 
 
-def assign_packet_ids(device: DeviceOp, fifos: Collection[Fifo], ops: Iterable[Operation], every: bool) -> None:
+def assign_packet_ids(device: DeviceOp, fifos: Collection[Fifo], ops: Collection[Operation], every: bool) -> None:
     """With `every`, all FIFOs between DMAs travel in packets. New ids follow the highest that the design names."""
     chosen = [fifo for fifo in fifos if fifo.home is None and (every or fifo.op.transport.packet)]
     named = [op.packet_id for op in ops if isinstance(op, PacketFlowOp)]
+    routes: list[Any] = [op.properties.get("packet") for op in ops if op.name == "aie.route"]
+    named += [packet.data.pkt_id for packet in routes if packet is not None]
     named += [packet_id for fifo in chosen if (packet_id := fifo.op.transport.packet_id) is not None]
     fresh = count(max(named, default=-1) + 1)
     for fifo in chosen:

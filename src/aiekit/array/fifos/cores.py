@@ -5,6 +5,7 @@ holds. They live in memory, so any control flow carries them. `counters` then re
 """
 
 from collections.abc import Mapping
+from typing import TypeVar
 
 from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
@@ -13,15 +14,17 @@ from aiekit.array.fifos.accesses import Access
 from aiekit.array.fifos.code import Code
 from aiekit.array.fifos.constants import Constants
 from aiekit.array.fifos.counters import COUNTER, fold_counters
-from aiekit.array.fifos.plan import End, Pool
+from aiekit.array.fifos.plan import End, Pool, Queue
 from aiekit.array.fifos.unrolling import add_unroll_hints
 from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.objectfifo_access import ObjectFifoSubviewAccessOp
 from aiekit.dialects.aie.objectfifo_types import ObjectFifoSubviewType
-from aiekit.dialects.base import erase
+from aiekit.dialects.base import erase, int_attr
 from aiekit.dialects.construct import insert_before
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import LockAction
+
+T = TypeVar("T")
 
 
 def rewrite_core(core: CoreOp, accesses: list[Access], values: Mapping[str, SSAValue], hardware: Device) -> None:
@@ -42,7 +45,7 @@ def rewrite_core(core: CoreOp, accesses: list[Access], values: Mapping[str, SSAV
             port.acquire(code, op.count)
             _replace_objects(op, port, code)
         else:
-            port.release(code, op.count)
+            port.release(code, op.count, may_wait="assume_queue_space" not in op.properties)
         insert_before(code.ops, op)
         erase(op)
     fold_counters(core)
@@ -52,6 +55,7 @@ class _Port:
     """A core's side of a pool."""
 
     def __init__(self, end: End, pool: Pool, values: Mapping[str, SSAValue], setup: Code) -> None:
+        self.end = end
         self.produces = end.produces
         self.buffers = [values[buffer.name] for buffer in pool.buffers]
         self.locks = [values[lock.name] for lock in pool.locks]
@@ -67,15 +71,33 @@ class _Port:
             then.store(code.constant(count), self.held)
             code.when(code.less(held, count), then)
 
-    def release(self, code: Code, count: int) -> None:
+    def release(self, code: Code, count: int, *, may_wait: bool) -> None:
         if self.locks:
             self.give(code, count)
             code.store(code.arithmetic(arith.SubiOp, code.load(self.held), count), self.held)
+        if self.end.queue is not None:
+            self._push(code, count, self.end.queue, may_wait)
         depth = len(self.buffers)
         if step := count % depth:
             ahead = code.arithmetic(arith.AddiOp, code.load(self.oldest), step)
             wrapped = code.arithmetic(arith.SubiOp, ahead, depth)
             code.store(code.value(arith.SelectOp, [code.less(ahead, depth), ahead, wrapped]), self.oldest)
+
+    def _push(self, code: Code, count: int, queue: Queue, may_wait: bool) -> None:
+        """Start the transfer of each object that is released."""
+        from aiekit.dialects.aie.queues import DmaPollForQueueSpaceOp, DmaPushQueueOp
+
+        channel = {"direction": int_attr(self.end.direction), "channel": int_attr(self.end.channel)}
+        for place in range(count):
+            if may_wait and queue.can_overflow:
+                code.add(DmaPollForQueueSpaceOp.create(properties=channel))
+            cases = []
+            for descriptor in _rotated(queue.descriptors, place):
+                key, case = "bd_id" if descriptor.bd_id is not None else "bd_tag", code.branch()
+                task = {key: int_attr(descriptor.integer(key)), "repeat_count": int_attr(self.units - 1)}
+                case.add(DmaPushQueueOp.create(properties=channel | task))
+                cases.append(case.region())
+            code.switch(self.oldest, cases)
 
     def buffer(self, code: Code, place: int) -> SSAValue:
         """The buffer that lies so many places after the oldest."""
@@ -124,7 +146,7 @@ class _BinaryPort(_Port):
         code.switch(self.oldest, cases)
 
 
-def _rotated(ring: list[SSAValue], places: int) -> list[SSAValue]:
+def _rotated(ring: list[T], places: int) -> list[T]:
     places %= len(ring)
     return ring[places:] + ring[:places]
 

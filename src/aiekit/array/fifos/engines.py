@@ -9,7 +9,7 @@ from aiekit.array.fifos.chains import Chain, Transfer
 from aiekit.array.fifos.constants import Constants
 from aiekit.array.fifos.plan import End
 from aiekit.dialects.aie.device import DeviceOp, EndOp
-from aiekit.dialects.aie.dma import DMAEngine, DMAOp, DMAStartOp, MemOp, MemTileDMAOp, NextBDOp, ShimDMAOp
+from aiekit.dialects.aie.dma import DMAChannel, DMAEngine, DMAOp, DMAStartOp, MemOp, MemTileDMAOp, NextBDOp, ShimDMAOp
 from aiekit.dialects.aie.dma_bd import DMABDOp, DMABDPACKETOp
 from aiekit.dialects.aie.dma_rules import check_descriptor
 from aiekit.dialects.aie.memory import UseLockOp
@@ -45,10 +45,10 @@ class _Program:
             seen.add(self._exit)
             self._last_start, self._exit = self._exit.last_op, self._exit.last_op.successors[1]
 
-    def add_channel(self, end: End, chain: Chain, blocks: list[Block]) -> Operation:
+    def add_channel(self, end: End, chain: Chain, blocks: list[Block]) -> DMAChannel:
         return (self._add_regions if self._has_regions else self._add_blocks)(end, chain, blocks)
 
-    def _add_blocks(self, end: End, chain: Chain, blocks: list[Block]) -> Operation:
+    def _add_blocks(self, end: End, chain: Chain, blocks: list[Block]) -> DMAChannel:
         start = DMAStartOp.make(end.direction, end.channel, blocks[0], self._exit, chain.runs - 1)
         closing = [] if chain.loops else [_block_of(EndOp.create(), end)]
         for block, successor in zip(blocks, [*blocks[1:], *(closing or blocks[:1])], strict=True):
@@ -62,7 +62,7 @@ class _Program:
         self._last_start = start
         return start
 
-    def _add_regions(self, end: End, chain: Chain, blocks: list[Block]) -> Operation:
+    def _add_regions(self, end: End, chain: Chain, blocks: list[Block]) -> DMAChannel:
         """An `aie.dma`, since that is the form which the user chose for this tile, and the two do not mix."""
         properties = {
             "channel_dir": int_attr(end.direction),
@@ -80,6 +80,7 @@ class EngineWriter:
     """`values` gives the pools' buffers and locks by name."""
 
     def __init__(self, device: DeviceOp, tiles: TileIndex, values: Mapping[str, SSAValue]) -> None:
+        self.channels_written = 0
         self._device = device
         self._hardware = device.hardware
         self._tiles = tiles
@@ -94,7 +95,8 @@ class EngineWriter:
     def engines(self) -> list[DMAEngine]:
         return [program.engine for program in self._programs.values()]
 
-    def write(self, end: End, chain: Chain) -> None:
+    def write(self, end: End, chain: Chain) -> DMAChannel:
+        self.channels_written += 1
         if end.tile not in self._programs:
             self._programs[end.tile] = _Program(self._written_by_user.get(end.tile) or self._new_engine(end))
         program, origin = self._programs[end.tile], end.fifo.op
@@ -104,6 +106,7 @@ class EngineWriter:
             channel.properties["pad_value"] = origin.padValue
         for block, transfer in zip(blocks, chain.transfers, strict=True):
             insert(self._descriptor(program, end, chain, transfer), block, block.last_op, origin.location)
+        return channel
 
     def _new_engine(self, end: End) -> DMAEngine:
         kind = _ENGINE_CLASSES.get(self._hardware.kind(end.tile))

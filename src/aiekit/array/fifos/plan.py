@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from aiekit.diagnostics import Note
     from aiekit.dialects.aie.attributes import Dimension, PacketInfo
+    from aiekit.dialects.aie.dma_bd import DMABDOp
     from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp
     from aiekit.dialects.aie.objectfifo_links import ObjectFifoLinkOp
     from aiekit.dialects.aie.objectfifo_types import EndPort
@@ -51,6 +52,13 @@ class Pool:
         self.neighbours: list[Tile] = []
 
 
+class Queue(NamedTuple):
+    """Of an end whose core starts the transfer of each object that it releases: a descriptor for each buffer."""
+
+    can_overflow: bool
+    descriptors: list[DMABDOp]
+
+
 class End:
     """One tile's side of a FIFO. `name` starts the names of its buffers and locks."""
 
@@ -76,6 +84,7 @@ class End:
         self.depth = 0
         self.channel = 0
         self.most_acquired = 0
+        self.queue: Queue | None = None
         self.external: list[SSAValue] = []
         self.link: Link | None = None
         self.pool: Pool | None = None

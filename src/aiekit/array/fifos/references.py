@@ -25,7 +25,7 @@ _CLOSED = frozenset(
 )
 
 
-def _naming_ops(block: Block) -> Iterator[Operation]:
+def naming_ops(block: Block) -> Iterator[Operation]:
     op = block.first_op
     while op is not None:
         if op.name in _NAMING_PROPERTY:
@@ -33,7 +33,7 @@ def _naming_ops(block: Block) -> Iterator[Operation]:
         elif op.regions and op.name not in _CLOSED:
             for region in op.regions:
                 for inner in region.blocks:
-                    yield from _naming_ops(inner)
+                    yield from naming_ops(inner)
         op = op.next_op
 
 
@@ -45,7 +45,7 @@ def redirect_references(
 ) -> None:
     """`allocations` names each FIFO's shim allocations, and `bind` makes the binding for a FIFO that an op resets."""
     renamed: dict[tuple[str, bool], SymbolRefAttr] = {}
-    for op in _naming_ops(device.block):
+    for op in naming_ops(device.block):
         key = _NAMING_PROPERTY[op.name]
         reference = op.properties[key]
         assert isinstance(reference, SymbolRefAttr)

@@ -15,6 +15,7 @@ from aiekit.dialects.aie.objectfifo_links import ObjectFifoLinkOp
 from aiekit.dialects.aie.routing import CascadeFlowOp, FlowOp, PacketFlowOp
 from aiekit.dialects.aie.tiles import LogicalTileOp, TileLike, tile_like
 from aiekit.dialects.base import ancestor, note_at, ops_of
+from aiekit.dialects.scope import Scope
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import Bundle, Direction, Port, Tile, TileKind
 
@@ -127,6 +128,19 @@ def _flows(device: DeviceOp) -> Iterator[tuple[Operation, _Ends, _Ends]]:
             yield op, [(op.source, op.source_port)], [(op.dest, op.dest_port)]
         elif isinstance(op, PacketFlowOp):
             yield op, [(end.tile, end.port) for end in op.sources], [(end.tile, end.port) for end in op.dests]
+    if any(op.name == "aie.route" for op in device.block.ops):
+        yield from _routes(device)
+
+
+def _routes(device: DeviceOp) -> Iterator[tuple[Operation, _Ends, _Ends]]:
+    from aiekit.dialects.aie.endpoints import RouteOp, routes_of
+
+    scope = Scope(device)
+    # An endpoint that names no channel will need one of its own.
+    ports = {end: Port(end.port_bundle, end.integer("channelIndex", ~n)) for n, end in enumerate(routes_of(scope))}
+    for route in ops_of(device.block, RouteOp):
+        sources, dests = (route.ends(direction, scope) for direction in (Direction.MM2S, Direction.S2MM))
+        yield route, [(end.tile, ports[end]) for end in sources], [(end.tile, ports[end]) for end in dests]
 
 
 def _bonds(device: DeviceOp, buffers: list[BufferOp]) -> Iterator[Bond]:

@@ -108,7 +108,7 @@ def restart(cores: Mapping[Tile, CoreOp], hardware: Device) -> Iterator[Command]
 
 def enable(cores: Mapping[Tile, CoreOp], hardware: Device) -> Iterator[Command]:
     for core in cores.values():
-        if core.get_attr_or_prop("processor_bus"):
+        if core.uses_processor_bus:
             yield _set_bit(core, hardware, registers.core_register("Core_Processor_Bus"), "Enable", 1)
         yield _set_bit(core, hardware, registers.core_control(), "Enable", 1)
 

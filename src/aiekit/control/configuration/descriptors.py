@@ -38,6 +38,8 @@ class TileDescriptors:
         found: dict[str, Any] = bd.properties | bd.attributes
         if misplaced := _ONLY_IN_SEQUENCES & found.keys():
             raise error_at(bd, f"'{min(misplaced)}' works only on a descriptor in a runtime sequence")
+        if "out_of_order_tag" in found:
+            raise error_at(bd, "the descriptor that this sends to has no id yet: run --aie-assign-bd-ids first")
         if found.get("pad_value"):
             raise error_at(bd, "'pad_value' belongs to a channel: give it to the aie.dma_start or aie.dma")
         width, ops = bd.element_bytes, list(block.ops)

@@ -74,12 +74,10 @@ def _start(op: DMAChannel, hardware: Device, tile: Tile) -> Iterator[Command]:
         yield Write(hardware.address(tile, pad.offset), pad_value & 0xFFFFFFFF, location)
     control, queue = (find(kind, direction, channel) for find in (registers.channel_control, registers.channel_queue))
     token = hardware.is_shim(tile) and direction is Direction.S2MM
-    if out_of_order := op.get_attr_or_prop("out_of_order"):
-        if direction is not Direction.S2MM:
-            raise error_at(op, "only a receiving channel can run its descriptors out of order")
+    if out_of_order := op.out_of_order is not None:
         first, token = 0, False  # each packet names its own descriptor
         yield Write(hardware.address(tile, control.offset), control.pack(Enable_Out_of_Order=1), location)
-    if not op.get_attr_or_prop("core_pushes"):
+    if op.core_pushes is None:
         task = queue.pack(
             location, Start_BD_ID=first, Repeat_Count=op.integer("repeat_count"), Enable_Token_Issue=token
         )
@@ -96,11 +94,16 @@ def programs(device: DeviceOp) -> Iterator[Command]:
         tile = engine.position
         kind, descriptors = hardware.kind(tile), TileDescriptors(hardware, tile)
         blocks, channels = _blocks_and_channels(engine)
+        # A chain that runs out of order only lists its descriptors.
+        unchained = {block for op in channels if op.out_of_order is not None for block in op.blocks}
         for block in blocks:
             if (bd := descriptor_in(block)) is None:
                 continue
             number, location = _descriptor_id(bd, hardware, tile), location_of(bd)
-            words = encode_descriptor(kind, descriptors.read(bd, block), location)
+            descriptor = descriptors.read(bd, block)
+            if block in unchained:
+                descriptor = descriptor._replace(use_next_bd=0, next_bd=0)
+            words = encode_descriptor(kind, descriptor, location)
             other, others_words = owners.setdefault((tile, number), (bd, words))
             if others_words != words:
                 raise error_at(

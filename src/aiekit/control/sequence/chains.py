@@ -16,6 +16,7 @@ from aiekit.dialects.aie.device import EndOp
 from aiekit.dialects.aie.dma import NextBDOp
 from aiekit.dialects.aie.dma_bd import DMABDOp, DMABDPACKETOp
 from aiekit.dialects.aie.memory import LockOp, UseLockOp
+from aiekit.dialects.aiex.fields import refuse_unsupported
 from aiekit.dialects.aiex.tasks import check_task_descriptor
 from aiekit.dialects.base import error_at, note_at
 from aiekit.hardware.kinds import LockAction
@@ -106,10 +107,13 @@ def _locks(uses: list[UseLockOp], channel: Channel, values: Values) -> Locks:
 
 def options_of(parts: Parts, channel: Channel, packet: PacketInfo | None, values: Values) -> Options:
     op = parts.descriptor
+    refuse_unsupported(op)
     check_task_descriptor(op, channel.kind)
     packet = (parts.packet or packet) if op.packet is None else op.packet.data
     locks = _locks(parts.locks, channel, values)
-    return Options(packet, op.integer("burst_length"), op.optional_integer("axcache"), locks)
+    return Options(
+        packet, op.integer("burst_length"), op.optional_integer("axcache"), locks, op.integer("out_of_order_id")
+    )
 
 
 def link_of(parts: Parts, following: int | None, channel: Channel, packet: PacketInfo | None, values: Values) -> Link:

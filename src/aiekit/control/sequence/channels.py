@@ -18,14 +18,11 @@ from aiekit.dialects.base import error_at, note_at
 from aiekit.dialects.scope import Scope
 from aiekit.hardware import registers
 from aiekit.hardware.descriptors import DESCRIPTOR_BYTES, Descriptor, descriptor_limits, encode_descriptor
-from aiekit.hardware.devices import LARGEST_PACKET_ID
+from aiekit.hardware.devices import LARGEST_PACKET_ID, QUEUE_DEPTH
 from aiekit.hardware.kinds import Direction, Tile, TileKind
 
 if TYPE_CHECKING:
     from aiekit.dialects.aie.dma_bd import DMABDOp
-
-# Tasks that can wait on a channel. The hardware drops any more.
-QUEUE_DEPTH = 4
 
 
 def descriptor_bits(kind: TileKind, descriptor: Descriptor, location: Where = None) -> int:

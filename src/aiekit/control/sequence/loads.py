@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from xdsl.ir import Operation
+
 from aiekit.commands import AddressPatch, BlockWrite, Command, LoadPdi
 from aiekit.control.sequence.limits import BYTES_PER_STEP
 from aiekit.control.sequence.values import View
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aiex.loading import ConfigureOp, NpuLoadPdiOp, NpuWriteTeardownOp, RunOp, referenced_device
-from aiekit.dialects.base import AieOp, location_of, ops_of
+from aiekit.dialects.base import AieOp, error_at, location_of, note_at, ops_of
 from aiekit.dialects.scope import Scope
 
 if TYPE_CHECKING:
@@ -29,9 +31,23 @@ def _pdi_number(op: AieOp, attribute: str, scope: Scope) -> int:
     return scope.outer.memo(_pdi_numbers)[device]
 
 
+def _resident_buffers(module: Scope) -> list[Operation]:
+    if all(op.name != "memref.global" for op in module.symbols.values()):
+        return []
+    return [op for device in module.memo(_pdi_numbers) for op in device.block.ops if "resident" in op.properties]
+
+
+def _check_nothing_resident(op: Operation, scope: Scope) -> None:
+    for buffer in scope.outer.memo(_resident_buffers) if scope.outer else ():
+        message = "this load resets the array, which loses resident data: use npu.write_teardown and npu.write_config"
+        raise error_at(op, message, note_at(buffer, "this buffer is 'resident'"))
+
+
 def _load(run: Run, op: NpuLoadPdiOp) -> None:
     from aiekit.control.npu_ops import load_of
 
+    if run.stream.commands:
+        _check_nothing_resident(op, run.site.scope)
     command = load_of(op)
     if op.device_ref is not None:
         command.id = _pdi_number(op, "device_ref", run.site.scope)
@@ -42,6 +58,7 @@ def _load(run: Run, op: NpuLoadPdiOp) -> None:
 
 
 def _configure(run: Run, op: ConfigureOp) -> None:
+    _check_nothing_resident(op, run.site.scope)
     number, mode = _pdi_number(op, "symbol", run.site.scope), op.optional_integer("expand_mode")
     run.stream.load(LoadPdi(number, op.text("symbol"), location=location_of(op), expand_mode=mode))
     if (block := op.regions[0].first_block) is not None:

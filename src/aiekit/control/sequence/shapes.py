@@ -42,6 +42,7 @@ class Options(NamedTuple):
     burst_length: int = 0
     axcache: int | None = None
     locks: Locks = NO_LOCKS
+    receiver: int = 0  # the descriptor that a channel which runs out of order is to use
 
 
 class Shape(NamedTuple):
@@ -74,7 +75,7 @@ def _piece(loops: Loops, descriptor: Descriptor, channel: Channel, op: Operation
 
 def plain_descriptor(options: Options, channel: Channel, op: Operation) -> Descriptor:
     """A descriptor with everything but its length and its loops."""
-    descriptor = Descriptor(valid_bd=1, **options.locks._asdict())
+    descriptor = Descriptor(valid_bd=1, out_of_order_bd_id=options.receiver, **options.locks._asdict())
     if options.packet is not None:
         check_packet(op, *options.packet)
         descriptor = descriptor._replace(enable_packet=1, packet_type=options.packet[0], packet_id=options.packet[1])

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from aiekit.commands import BlockWrite, Command, CreateScratchpad, LoadPdi, MaskPoll, MaskWrite, Sync, Write
 from aiekit.control.checks.ledger import Ledger, Push
-from aiekit.control.sequence.channels import QUEUE_DEPTH, Channel, Site
+from aiekit.control.sequence.channels import Channel, Site
 from aiekit.control.sequence.ids import Pool, Pools
 from aiekit.diagnostics import AiekitError, Note, Where
 from aiekit.hardware.access_patterns import MOST_RUNS
+from aiekit.hardware.devices import QUEUE_DEPTH
 
 
 def _waits_on(command: Sync | MaskPoll, channel: Channel) -> bool:

@@ -44,6 +44,7 @@ def issues_token(op: NpuDmaMemcpyNdOp, channel: Channel) -> bool:
 
 
 def transfer_options(op: NpuDmaMemcpyNdOp, channel: Channel) -> Options:
+    refuse_unsupported(op)
     op.check_options(channel.site.hardware)
     if any(map(op.integer, PADDING)):
         raise error_at(op, "a shim DMA cannot pad: only a memory tile's can")

@@ -25,6 +25,10 @@ class PacketInfo(NamedTuple):
     pkt_id: int
 
 
+# The id of a packet whose route leaves the choice to the compiler. Nothing else may have it.
+NO_PACKET_ID = -1
+
+
 class Iteration(NamedTuple):
     """Each use of the descriptor starts `stride` elements further on, and wraps after `size` uses."""
 
@@ -35,6 +39,7 @@ class Iteration(NamedTuple):
 
 RecordT = TypeVar("RecordT", Dimension, Padding, PacketInfo, Iteration)
 
+_DEFAULTS: dict[type, tuple[tuple[str, int], ...]] = {PacketInfo: (("pkt_type", 0), ("pkt_id", NO_PACKET_ID))}
 _FIELD_BITS = {Dimension: 32, Padding: 16, PacketInfo: 16, Iteration: 32}
 
 
@@ -56,8 +61,11 @@ def parse_record(parser: AttrParser, kind: type[RecordT]) -> RecordT:
             parser.raise_error(f"'{name}' must fit {_FIELD_BITS[kind]} unsigned bits", position)
         return name, value
 
-    fields = parser.parse_comma_separated_list(parser.Delimiter.NONE, parse_field)
-    parser.parse_punctuation(">")
+    fields = []
+    if not parser.parse_optional_punctuation(">"):
+        fields = parser.parse_comma_separated_list(parser.Delimiter.NONE, parse_field)
+        parser.parse_punctuation(">")
+    fields += [default for default in _DEFAULTS.get(kind, ()) if default[0] not in dict(fields)]
     if sorted(name for name, _ in fields) != sorted(kind._fields):
         parser.raise_error(f"expected the fields {', '.join(kind._fields)}, each once", start)
     return kind(**dict(fields))
@@ -69,7 +77,8 @@ def parse_records(parser: AttrParser, kind: type[RecordT]) -> tuple[RecordT, ...
 
 
 def format_record(record: RecordT) -> str:
-    return "<" + ", ".join(f"{name} = {value}" for name, value in zip(record._fields, record)) + ">"
+    given = ((name, value) for name, value in zip(record._fields, record) if value != NO_PACKET_ID)
+    return "<" + ", ".join(f"{name} = {value}" for name, value in given) + ">"
 
 
 def format_records(records: tuple[RecordT, ...]) -> str:

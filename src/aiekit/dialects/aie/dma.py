@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from xdsl.dialects.builtin import I1, IndexType, StringAttr, SymbolRefAttr, i1
+from xdsl.dialects.builtin import I1, IndexType, StringAttr, SymbolRefAttr, UnitAttr, i1
 from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.irdl import (
     operand_def,
@@ -36,7 +36,6 @@ from aiekit.dialects.base import (
     error_at,
     int_attr,
     ops_of,
-    refuse_attributes,
 )
 from aiekit.dialects.syntax import parse_attr_dict, parse_keyword, parse_optional_keyword, print_attr_dict
 from aiekit.hardware.kinds import Direction, Tile, TileKind
@@ -128,7 +127,33 @@ class DMAChannel(Directed):
     channel_index = prop_def(I32Attr)
     repeat_count = prop_def(I32Attr, default_value=_ZERO)
     pad_value = opt_prop_def(I32Attr, default_value=_ZERO)
+    # Each packet's header names the descriptor that receives it.
+    out_of_order = opt_prop_def(UnitAttr)
+    # The configuration starts no task: the core does.
+    core_pushes = opt_prop_def(UnitAttr)
+    # The aie.route_endpoint that stands for the channel's number, until it has one.
+    endpoint = opt_prop_def(SymbolRefAttr)
     valid = result_def(I1)
+
+    @property
+    def channel(self) -> int:
+        if "endpoint" in self.properties:
+            raise error_at(self, "this channel has no number yet: run --aie-objectFifo-stateful-transform first")
+        return self.integer("channel_index")
+
+    @property
+    def channel_name(self) -> str:
+        """The number or the endpoint, as it is written."""
+        return str(self.endpoint or self.channel)
+
+    @property
+    def label(self) -> str:
+        return f"{self.direction.name} channel {self.channel_name}"
+
+    def upgrade(self, parser: Parser) -> None:
+        """In late 2026 one property holds the number or the endpoint."""
+        if (given := self.properties.pop("channel", None)) is not None:
+            self.properties |= _channel_properties(given)
 
     @property
     def blocks(self) -> list[Block]:
@@ -140,7 +165,12 @@ class DMAChannel(Directed):
         return [op for op in map(descriptor_in, self.blocks) if op is not None]
 
     def check(self, scope: Scope) -> None:
-        refuse_attributes(self, "out_of_order")
+        if self.out_of_order is not None and self.direction is not Direction.S2MM:
+            raise error_at(self, "only a receiving channel can run its descriptors out of order")
+        if self.endpoint is not None:
+            from aiekit.dialects.aie.endpoints import check_start
+
+            check_start(self, scope)
         if self.integer("repeat_count") < 0:
             raise error_at(self, "a repeat_count cannot be negative")
 
@@ -149,13 +179,13 @@ class DMAChannel(Directed):
         parser.parse_punctuation("(")
         direction = parse_keyword(parser, Direction)
         parser.parse_punctuation(",")
-        start = parser.pos
-        if parser.parse_optional_symbol_name() is not None:
-            parser.raise_error("a channel named by its aie.route_endpoint is not supported: give its number", start)
-        return {
-            "channel_dir": int_attr(direction),
-            "channel_index": int_attr(parser.parse_integer(allow_boolean=False)),
-        }
+        name = parser.parse_optional_symbol_name()
+        given = int_attr(parser.parse_integer(allow_boolean=False)) if name is None else SymbolRefAttr(name)
+        return {"channel_dir": int_attr(direction), **_channel_properties(given)}
+
+
+def _channel_properties(given: Attribute) -> dict[str, Attribute]:
+    return {"channel_index": _ZERO, "endpoint": given} if isinstance(given, SymbolRefAttr) else {"channel_index": given}
 
 
 @define_op("aie.dma_start", keywords={"channel_dir": Direction}, parents=(*ENGINES, "func.func"))
@@ -197,11 +227,11 @@ class DMAStartOp(DMAChannel):
 
     def print(self, printer: Printer) -> None:
         with printer.in_parens():
-            printer.print_string(f"{self.direction.name}, {self.channel}, ")
+            printer.print_string(f"{self.direction.name}, {self.channel_name}, ")
             printer.print_list(self.successors, printer.print_block_name)
             if repeats := self.integer("repeat_count"):
                 printer.print_string(f", repeat_count = {repeats}")
-        print_attr_dict(printer, self, ("channel_dir", "channel_index", "repeat_count"))
+        print_attr_dict(printer, self, ("channel_dir", "channel_index", "endpoint", "repeat_count"))
 
 
 @define_op("aie.dma", keywords={"channel_dir": Direction}, parents=ENGINES)
@@ -232,8 +262,8 @@ class DMAOp(DMAChannel):
         return cls.create(result_types=[i1], properties=properties, attributes=attributes, regions=regions)
 
     def print(self, printer: Printer) -> None:
-        printer.print_string(f"({self.direction.name}, {self.channel})")
-        print_attr_dict(printer, self, ("channel_dir", "channel_index"))
+        printer.print_string(f"({self.direction.name}, {self.channel_name})")
+        print_attr_dict(printer, self, ("channel_dir", "channel_index", "endpoint"))
         printer.print_string(" ")
         with printer.in_square_brackets():
             printer.print_list(self.regions, printer.print_region)

@@ -21,6 +21,7 @@ from xdsl.dialects.builtin import (
     IntegerType,
     MemRefType,
     SymbolRefAttr,
+    UnitAttr,
     UnrankedMemRefType,
     i32,
     i64,
@@ -58,14 +59,17 @@ if TYPE_CHECKING:
 
     from aiekit.dialects.scope import Scope
 
-__all__ = ["DMABDOp", "DMABDPACKETOp", "Pattern", "is_contiguous", "unpack_numbers"]
+__all__ = ["CHOSEN_ID", "DMABDOp", "DMABDPACKETOp", "Pattern", "is_contiguous", "unpack_numbers"]
 
 _INTEGER = base(IntegerType) | base(IndexType)
 _SEGMENTS = "operandSegmentSizes"
 _PATTERN_PROPERTIES = ("static_offset", "static_len", "static_sizes", "static_strides", _SEGMENTS)
 _UNMATCHED = "the sizes and strides need one operand for each dynamic entry"
-_UNSUPPORTED = (
-    *("pad_value", "bd_tag", "out_of_order_id", "out_of_order_tag"),
+# Marks a descriptor whose last operand is its id, and no stride. Only MLIR-AIE's C++ output can hold one.
+CHOSEN_ID = "bd_id_val"
+# Properties of late 2026, which are kept as attributes so that the usual descriptor takes its short way.
+_RARE = (
+    *("pad_value", "axcache", "bd_tag", "out_of_order_id", "out_of_order_tag"),
     *("length_parameter", "length_unit", "length_state_table_idx", "length_core_encoded"),
 )
 
@@ -81,7 +85,7 @@ def unpack_numbers(data: bytes) -> tuple[int, ...]:
     return struct.unpack(f"<{len(data) // 8}q", data)
 
 
-def _encode(pattern: Pattern) -> tuple[list[SSAValue], dict[str, Attribute]]:
+def _encode(pattern: Pattern, chosen_id: Sequence[SSAValue] = ()) -> tuple[list[SSAValue], dict[str, Attribute]]:
     """The operands after the buffer, and the properties, that hold a pattern."""
     properties: dict[str, Attribute] = {}
     groups: list[list[SSAValue]] = []
@@ -93,6 +97,7 @@ def _encode(pattern: Pattern) -> tuple[list[SSAValue], dict[str, Attribute]]:
         if numbers:
             properties[name] = _array(tuple(n if isinstance(n, int) else DYNAMIC_INDEX for n in numbers))
         groups.append([number for number in numbers if not isinstance(number, int)])
+    groups[-1] += chosen_id
     properties[_SEGMENTS] = _array((1, *map(len, groups)), "i")
     return [value for group in groups for value in group], properties
 
@@ -174,7 +179,7 @@ class DMABDOp(AieOp):
             self.offset or static.offset,
             self.len or static.length,
             self._merged(static.sizes, self.sizes),
-            self._merged(static.strides, self.strides),
+            self._merged(static.strides, self.strides[:-1] if CHOSEN_ID in self.attributes else self.strides),
         )
 
     @property
@@ -197,7 +202,7 @@ class DMABDOp(AieOp):
         return tuple(next(remaining) if number == DYNAMIC_INDEX else number for number in static)
 
     def set_pattern(self, pattern: Pattern) -> None:
-        operands, properties = _encode(pattern)
+        operands, properties = _encode(pattern, self.operands[-1:] if CHOSEN_ID in self.attributes else ())
         for name in _PATTERN_PROPERTIES:
             self.properties.pop(name, None)
         self.properties.update(properties)
@@ -256,24 +261,28 @@ class DMABDOp(AieOp):
         buffer = parser.resolve_operand(unresolved, parser.parse_type())
         pattern, extras = parse_pattern(parser)
         parser.parse_punctuation(")")
-        start = parser.pos
-        if parser.parse_optional_keyword("bd_id_val"):
-            parser.raise_error("'bd_id_val', a descriptor id chosen at run time, is not supported", start)
-        operands, properties = _encode(pattern)
+        chosen = [parser.parse_operand(i32)] if parser.parse_optional_keyword(CHOSEN_ID) else []
+        if chosen:
+            parser.parse_punctuation(":")
+            parser.parse_keyword("i32")
+        operands, properties = _encode(pattern, chosen)
         properties.update(extras)
-        attributes = parse_attr_dict(parser, cls, properties)
+        attributes = parse_attr_dict(parser, cls, properties) | ({CHOSEN_ID: UnitAttr()} if chosen else {})
         op = cls.create(operands=[buffer, *operands], properties=properties, attributes=attributes)
         op.upgrade(parser)
         return op
 
     def upgrade(self, parser: Parser) -> None:
         """In 2025 the pattern was held by `offset`, `len` and `dimensions`."""
-        self.properties.setdefault(_SEGMENTS, _array((1, 0, 0, 0, 0), "i"))
+        segments = self.properties.setdefault(_SEGMENTS, _array((1, 0, 0, 0, 0), "i"))
+        if isinstance(segments, DenseArrayBase) and len(segments) == 6:
+            *sizes, strides, ids = map(int, segments.get_values())
+            self.properties[_SEGMENTS] = _array((*sizes, strides + ids), "i")
+            self.attributes |= {CHOSEN_ID: UnitAttr()} if ids else {}
+        self.attributes |= {name: self.properties.pop(name) for name in _RARE if name in self.properties}
+        if self.attributes.get("pad_value") == int_attr(0):
+            del self.attributes["pad_value"]
         for found in (self.properties, self.attributes):
-            # Refused here because `check` is not run on the descriptors of runtime sequences.
-            for name in _UNSUPPORTED:
-                if name in found and (name != "pad_value" or found.pop(name) != int_attr(0)):
-                    parser.raise_error(f"the '{name}' attribute of aie.dma_bd is not supported", parser.pos - 1)
             for name in found.keys() & {"offset", "len"}:
                 self.properties.setdefault("static_" + name, found.pop(name))
             dimensions = found.get("dimensions")
@@ -289,7 +298,11 @@ class DMABDOp(AieOp):
             print_pattern(printer, self.pattern)
             if self.pad_dimensions is not None:
                 printer.print_string(" pad " + format_records(self.padding))
-        print_attr_dict(printer, self, (*_PATTERN_PROPERTIES, "pad_dimensions"))
+        if CHOSEN_ID in self.attributes:
+            printer.print_string(f" {CHOSEN_ID} ")
+            printer.print_ssa_value(self.operands[-1])
+            printer.print_string(" : i32")
+        print_attr_dict(printer, self, (*_PATTERN_PROPERTIES, "pad_dimensions", CHOSEN_ID))
 
     def check(self, scope: Scope) -> None:
         _, _, sizes, strides = self.pattern

@@ -81,7 +81,8 @@ def simplify_chains(engine: DMAEngine) -> bool:
     """Shorten the rings that repeat themselves, and drop the blocks that no channel runs."""
     blocks = list(engine.body.blocks)
     for block in blocks:
-        if isinstance(block.last_op, DMAStartOp):
+        # Packets and cores name descriptors by id, so theirs are all needed.
+        if isinstance(block.last_op, DMAStartOp) and not (block.last_op.out_of_order or block.last_op.core_pushes):
             _fold_ring(block.last_op)
     reached = blocks[:1]
     idle = dict.fromkeys(blocks[1:])

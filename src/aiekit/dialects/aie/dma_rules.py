@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 from aiekit.dialects.aie.attributes import Dimension, PacketInfo
 from aiekit.dialects.aie.device import EndOp
 from aiekit.dialects.aie.dma import DMAChannel, DMAEngine, DMAOp, DMAStartOp, MemOp, MemTileDMAOp, NextBDOp
-from aiekit.dialects.aie.dma_bd import DMABDOp, is_contiguous
+from aiekit.dialects.aie.dma_bd import CHOSEN_ID, DMABDOp, is_contiguous
 from aiekit.dialects.aie.memory import BufferOp, ExternalBufferOp, UseLockOp
 from aiekit.dialects.aie.memory_rules import same_tile
 from aiekit.dialects.aie.tiles import KIND_NAMES, SHIM_KINDS, TileElement, tile_like
-from aiekit.dialects.base import error_at, note_at, ops_of, refuse_attributes
+from aiekit.dialects.base import error_at, note_at, ops_of
 from aiekit.hardware.devices import LARGEST_PACKET_ID, NEIGHBOUR_DMA_CHANNELS, Device, TileLimits
 from aiekit.hardware.kinds import Direction, TileKind
 
@@ -42,7 +42,7 @@ def check_engine(engine: DMAEngine, hardware: Device) -> None:
         message = f"this DMA has {len(descriptors)} descriptors, but a {KIND_NAMES[kind]} has {limits.descriptors}"
         raise error_at(engine, message, *(note_at(op, f"{op.label} has {len(op.descriptors)}") for op in channels))
     for direction in Direction:
-        used = {op.channel: op for op in channels if op.direction == direction}
+        used = {op.channel_name: op for op in channels if op.direction == direction}
         if len(used) > limits.channels:
             message = f"this DMA uses {len(used)} {direction.name} channels, but the tile has {limits.channels}"
             raise error_at(engine, message, *(note_at(op, f"{op.label} starts here") for op in used.values()))
@@ -68,8 +68,13 @@ def _check_block(engine: DMAEngine, block: Block) -> DMABDOp | None:
 
 
 def _check_channel(channel: DMAChannel, engine: DMAEngine, limits: TileLimits, hardware: Device) -> None:
-    if not 0 <= channel.channel < limits.channels:
-        raise error_at(channel, f"this tile has DMA channels 0 to {limits.channels - 1}, not {channel.channel}")
+    number = channel.integer("channel_index")
+    if not 0 <= number < limits.channels:
+        raise error_at(channel, f"this tile has DMA channels 0 to {limits.channels - 1}, not {number}")
+    if channel.core_pushes is not None and (not isinstance(engine, MemOp) or hardware.is_aie1):
+        raise error_at(channel, "core_pushes needs a tile with a core, of AIE2 or later")
+    if channel.out_of_order is not None and hardware.is_aie1:
+        raise error_at(channel, f"the channels of {hardware.name} cannot run out of order")
     if channel.integer("pad_value"):
         if not isinstance(engine, MemTileDMAOp) or channel.direction != Direction.MM2S:
             raise error_at(channel, "only a memory tile's MM2S channels can have a pad_value")
@@ -77,9 +82,9 @@ def _check_channel(channel: DMAChannel, engine: DMAEngine, limits: TileLimits, h
             raise error_at(channel, f"{hardware.name} pads only with zeros, so pad_value must be 0")
     if isinstance(channel, DMAOp):
         for block in channel.blocks:
-            if (len(ops_of(block, DMABDOp)), len(ops_of(block, UseLockOp))) != (1, 2):
+            if len(ops_of(block, DMABDOp)) != 1 or (len(ops_of(block, UseLockOp)) != 2 and not channel.out_of_order):
                 raise error_at(channel, "each region of aie.dma needs one aie.dma_bd and two aie.use_lock")
-    if channel.channel >= NEIGHBOUR_DMA_CHANNELS:
+    if number >= NEIGHBOUR_DMA_CHANNELS:
         for op in (op for block in channel.blocks for op in block.ops if isinstance(op, DMABDOp | UseLockOp)):
             used = op.operands[0].owner
             if isinstance(used, TileElement) and not same_tile(used.operands[0], engine.operands[0]):
@@ -99,7 +104,8 @@ def check_packet(op: Operation, packet: PacketInfo) -> None:
 def check_descriptor(op: DMABDOp, engine: Operation, hardware: Device) -> None:
     kind = tile_like(engine.operands[0], engine).kind_on(hardware)
     limits = hardware.kind_limits[kind]
-    refuse_attributes(op, "axcache")
+    if op.attributes:
+        _check_attributes(op, kind)
     _check_buffer(op, engine)
     for name in ("bd_id", "next_bd_id"):
         if not 0 <= op.integer(name) < limits.descriptors:
@@ -117,6 +123,18 @@ def check_descriptor(op: DMABDOp, engine: Operation, hardware: Device) -> None:
         check_packet(op, op.packet.data)
     if op.integer("burst_length") and kind != TileKind.ShimNOCTile:
         raise error_at(op, "only a shim tile's descriptors can have a burst_length")
+
+
+def _check_attributes(op: DMABDOp, kind: TileKind) -> None:
+    if CHOSEN_ID in op.attributes:
+        raise error_at(op, "only a task's descriptor can have its id chosen at run time")
+    if "axcache" in op.attributes and kind != TileKind.ShimNOCTile:
+        raise error_at(op, "only a shim tile's descriptors can have an axcache")
+    if op.attributes.keys() >= {"out_of_order_id", "out_of_order_tag"}:
+        raise error_at(op, "name the receiving descriptor by one of out_of_order_id and out_of_order_tag")
+    for name, count in (("axcache", 16), ("out_of_order_id", 64)):
+        if not 0 <= op.integer(name) < count:
+            raise error_at(op, f"{name} must be from 0 to {count - 1}")
 
 
 def _check_buffer(op: DMABDOp, engine: Operation) -> None:

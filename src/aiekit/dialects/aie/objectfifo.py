@@ -121,6 +121,10 @@ class ObjectFifoCreateOp(AieOp):
         return self.integer("repeat_count", 1)
 
     @property
+    def asks_for_pushes(self) -> bool:
+        return getattr(self.properties.get("release_strategy"), "data", None) == "push_queue"
+
+    @property
     def transport(self) -> Transport:
         if self.transport_attr is not None:
             return self.transport_attr.data

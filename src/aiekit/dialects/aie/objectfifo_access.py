@@ -120,7 +120,7 @@ class ObjectFifoAcquireOp(FifoAccessOp):
 
 @define_op("aie.objectfifo.release")
 class ObjectFifoReleaseOp(FifoAccessOp):
-    # Only skips a wait that core-pushed queues need, and no FIFO that we lower has one.
+    # Skips the wait for room, if the core pushes the FIFO's transfers.
     assume_queue_space = opt_prop_def(UnitAttr)
 
     @classmethod

@@ -58,9 +58,8 @@ def _attributes(fifo: ObjectFifoCreateOp) -> Rules:
         yield not least <= fifo.integer(name) <= most, f"{name} must be from {least} to {most}"
     for newer in sorted(given & _RESPELLED.keys()):
         yield given.intersection(_RESPELLED[newer]), f"{newer} replaces {' and '.join(_RESPELLED[newer])}: give one"
-    transport, strategy = fifo.transport, fifo.release_strategy
-    yield strategy and strategy.data == "push_queue", "the release_strategy 'push_queue' is not supported"
-    yield transport.out_of_order, "'out_of_order' transport is not supported"
+    transport = fifo.transport
+    yield transport.out_of_order and not transport.packet, "'out_of_order' transport needs packets"
     yield (transport.packet_id or 0) > LARGEST_PACKET_ID, "the packet id is too large"
     yield transport.packet_id is not None and not transport.packet, "packet_id needs the 'packet' attribute"
     yield fifo.integer("via_DMA") and transport.mode != "dma", "via_DMA contradicts the transport"

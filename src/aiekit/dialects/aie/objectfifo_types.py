@@ -9,6 +9,7 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
+from aiekit.dialects.aie.attributes import NO_PACKET_ID, PacketInfo, parse_record
 from aiekit.hardware.kinds import Bundle
 
 
@@ -95,18 +96,6 @@ class Transport(NamedTuple):
     out_of_order: bool = False
 
 
-def _parse_packet_fields(parser: AttrParser) -> dict[str, int]:
-    """`#aie.packet_info<...>`, which here alone may leave out any field."""
-
-    def field() -> tuple[str, int]:
-        name = _one_of(parser, "pkt_type", "pkt_id")
-        parser.parse_punctuation("=")
-        return name, parser.parse_integer(allow_negative=False)
-
-    parser.parse_optional_characters("#aie.packet_info")
-    return dict(parser.parse_comma_separated_list(parser.Delimiter.ANGLE, field))
-
-
 @irdl_attr_definition
 class TransportAttr(Data[Transport]):
     name = "aie.transport"
@@ -121,10 +110,9 @@ class TransportAttr(Data[Transport]):
                 if key == "out_of_order":
                     transport = transport._replace(out_of_order=parser.parse_boolean())
                 else:
-                    fields = _parse_packet_fields(parser)
-                    transport = transport._replace(
-                        packet=True, packet_id=fields.get("pkt_id"), packet_type=fields.get("pkt_type", 0)
-                    )
+                    kind, number = parse_record(parser, PacketInfo)
+                    packet_id = None if number == NO_PACKET_ID else number
+                    transport = transport._replace(packet=True, packet_id=packet_id, packet_type=kind)
             return transport
 
     def print_parameter(self, printer: Printer) -> None:

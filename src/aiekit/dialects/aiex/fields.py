@@ -82,12 +82,13 @@ _UNSUPPORTED = frozenset(
     {
         *("length_parameter", "length_unit", "length_state_table_idx", "length_core_encoded"),
         *("repeat_parameter", "repeat_state_table_idx"),
-        *("out_of_order", "out_of_order_id", "bd_tag", "out_of_order_tag"),
+        *("out_of_order", "bd_tag", "out_of_order_tag", "bd_id_val", "pad_value"),
     }
 )
 
 
 def refuse_unsupported(op: Operation) -> None:
+    """For whatever turns the op into commands. Reading, checking and printing it lose nothing."""
     for name in op.attributes:
         if name in _UNSUPPORTED:
             raise error_at(op, f"the attribute '{name}' is not supported")

@@ -25,7 +25,6 @@ from aiekit.dialects.aiex.fields import (
     parse_dictionary,
     parse_operand_types,
     parse_word,
-    refuse_unsupported,
     take_literals,
     unsigned_attr,
 )
@@ -277,7 +276,6 @@ class NpuPushQueueOp(AieOp):
         return Tile(self.integer("column"), self.integer("row"))
 
     def check(self, scope: Scope) -> None:
-        refuse_unsupported(self)
         descriptors = scope.hardware.limits(self.position).descriptors
         check_range(self, "the descriptor id", constant_of(self.bd_id), descriptors)
         check_range(self, "the repeat count", constant_of(self.repeat_count), MOST_RUNS)

@@ -20,7 +20,7 @@ from aiekit.dialects.aie.attributes import PacketInfo, PacketInfoAttr, format_re
 from aiekit.dialects.aie.dma_bd import DMABDOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.aie.tiles import INDEX, tile_like
-from aiekit.dialects.aiex.fields import ANY_INTEGER, FALSE, parse_word, refuse_unsupported
+from aiekit.dialects.aiex.fields import ANY_INTEGER, FALSE, parse_word
 from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, ancestor, define_op, error_at, int_attr, ops_of
 from aiekit.dialects.syntax import parse_attr_dict, parse_keyword, print_attr_dict
 from aiekit.hardware.access_patterns import LOOPS
@@ -38,7 +38,6 @@ _ONLY_TILE = DenseArrayBase.from_list(i32, [1, 0, 0])
 
 class InSequence(AieOp):
     def check(self, scope: Scope) -> None:
-        refuse_unsupported(self)
         if ancestor(self, RuntimeSequenceOp) is None:
             raise error_at(self, f"'{self.name}' must be inside an aie.runtime_sequence")
 
@@ -52,7 +51,6 @@ class TaskOp(InSequence):
 
 
 def check_task_descriptor(descriptor: DMABDOp, kind: TileKind) -> None:
-    refuse_unsupported(descriptor)
     _, _, sizes, strides = descriptor.pattern
     if len(sizes) != len(strides):
         raise error_at(descriptor, f"there are {len(sizes)} sizes but {len(strides)} strides")

@@ -32,7 +32,6 @@ from aiekit.dialects.aiex.fields import (
     check_packet,
     check_range,
     parse_dictionary,
-    refuse_unsupported,
 )
 from aiekit.dialects.base import AieOp, BoolAttr, I64Attr, constant_of, define_op, error_at, int_attr, operands_of
 from aiekit.dialects.syntax import print_attr_dict
@@ -183,7 +182,6 @@ class NpuDmaMemcpyNdOp(AieOp):
 
     def check_options(self, hardware: Device) -> None:
         """The rules that do not depend on the offsets, sizes and strides."""
-        refuse_unsupported(self)
         bits, memref = self.element_bits, self.operands[0].type
         if bits > ADDRESS_GRANULE_BITS:
             raise error_at(self, f"this op moves elements of at most {ADDRESS_GRANULE_BITS} bits, not {bits}")
@@ -214,7 +212,7 @@ class NpuDmaMemcpyNdOp(AieOp):
 
     def canonicalize(self) -> bool:
         """A contiguous transfer is written with one dimension, and its iteration."""
-        loops = self.constant_loops()
+        loops = None if "length_unit" in self.attributes else self.constant_loops()
         if loops is None or not loops.is_contiguous or loops.sizes[1:3] + loops.strides[1:3] == (1, 1, 0, 0):
             return False
         start = loops.first_element - loops.offsets[3] * loops.strides[3]

@@ -38,7 +38,9 @@ def _ranges(parser: Parser, count: int) -> list[tuple[SSAValue, ...]]:
 
 def parse_nest(parser: Parser) -> Operation:
     start = parser.pos
-    counters = parser.parse_comma_separated_list(parser.Delimiter.PAREN, lambda: parser.parse_argument(False))
+    counters = parser.parse_comma_separated_list(
+        parser.Delimiter.PAREN, lambda: parser.parse_argument(expect_type=False)
+    )
     ranges = _ranges(parser, len(counters))
     if not counters or parser.parse_optional_keyword("init") or parser.parse_optional_keyword("shared_outs"):
         parser.raise_error("a parallel loop needs a counter, and cannot have results: use scf.for", start)

@@ -13,6 +13,7 @@ from aiekit.control.sequence.values import RULES, Values
 from aiekit.dialects import construct
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma_bd import DMABDOp
+from aiekit.dialects.aiex.fields import refuse_unsupported
 from aiekit.dialects.aiex.npu import NpuPushQueueOp
 from aiekit.dialects.aiex.tasks import DMAAwaitTaskOp, DMAConfigureTaskOp, DMAFreeTaskOp, DMAStartTaskOp
 from aiekit.dialects.aiex.words import with_words
@@ -54,6 +55,7 @@ class _Lowering:
         self.heads: dict[Operation, tuple[Channel, int | SSAValue]] = {}
 
     def configure(self, task: DMAConfigureTaskOp) -> None:
+        refuse_unsupported(task)
         channel, chosen = placed_channel(task, task.operands[0].owner, self.site), task.bd_id_val
         blocks = list(blocks_of(task.body, task, self.values))
         if chosen is not None and len(blocks) > 1:
@@ -125,6 +127,7 @@ class _Lowering:
         return build.ops
 
     def use(self, op: DMAStartTaskOp | DMAAwaitTaskOp | DMAFreeTaskOp) -> list[Operation]:
+        refuse_unsupported(op)
         task = op.operands[0].owner
         if not isinstance(task, DMAConfigureTaskOp):
             raise unlowered_task(op)
