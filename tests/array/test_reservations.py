@@ -1,6 +1,7 @@
 """A stack that the user places, room for a program's data, and resident buffers."""
 
 import re
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -35,7 +36,7 @@ def test_the_stack_the_programs_data_and_the_buffers_never_overlap(stack, data, 
     origin, length = (int(each, 16) for each in re.search(r"data .* = (\w+), LENGTH = (\w+)", script).groups())
     buffers = [each[1:3] for each in memory.buffers_seen(Tile(0, 2)) if not each.op.is_reservation]
     spans = sorted([(int(start, 16), 1024), (origin, length), *buffers])
-    assert all(at + size <= following for (at, size), (following, _) in zip(spans, spans[1:]))
+    assert all(at + size <= following for (at, size), (following, _) in pairwise(spans))
     assert length == data or not data
     place, number = int(start, 16) - OWN_MEMORY, int(stack.split()[-1])
     assert number == (place // 16384 if "bank" in stack else place)

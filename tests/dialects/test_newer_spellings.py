@@ -1,4 +1,4 @@
-"""What late-2026 designs may say is read, checked and printed. What cannot be honoured stops the output that needs it."""
+"""Late-2026 designs are read, checked and printed. What cannot be honoured stops the output that needs it."""
 
 import pytest
 from support import device_text, error_of, opt, read

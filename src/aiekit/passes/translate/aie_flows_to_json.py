@@ -1,4 +1,4 @@
-"""The routes of a routed design as JSON, for MLIR-AIE's drawing script: each switch's traffic and each source's tree."""
+"""A routed design as JSON for MLIR-AIE's drawing script: each switch's traffic, and each source's tree."""
 
 import json
 from collections import Counter
