@@ -4,9 +4,20 @@ Addresses are absolute (column, row and offset together). Payloads are little-en
 Records are shared between outputs, so nothing changes one after it is made.
 """
 
+import struct
 from dataclasses import dataclass, field
 
 from aiekit.diagnostics import Where
+
+WORD_MASK = 0xFFFFFFFF
+
+
+def pack_words(*words: int) -> bytes:
+    return struct.pack(f"<{len(words)}I", *words)
+
+
+def unpack_words(data: bytes) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(data) // 4}I", data)
 
 
 @dataclass(slots=True)

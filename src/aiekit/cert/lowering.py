@@ -5,7 +5,6 @@ register after the descriptor is written, while CERT adds to the descriptor's im
 patched write gets an image of its own that holds the offset, and the patch moves in front of the push.
 """
 
-import struct
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -23,6 +22,8 @@ from aiekit.commands import (
     Preempt,
     Sync,
     Write,
+    pack_words,
+    unpack_words,
 )
 from aiekit.diagnostics import AiekitError
 from aiekit.formats.elf_patches import SHIM_DESCRIPTORS
@@ -165,9 +166,7 @@ class _ShimRegisters:
             raise AiekitError(
                 "CERT patches a descriptor as it is sent, but none was written here before", patch.location
             )
-        return BlockWrite(
-            start, struct.pack("<III", self.words[start], 0, self.words.get(start + 8, 0)), patch.location
-        )
+        return BlockWrite(start, pack_words(self.words[start], 0, self.words.get(start + 8, 0)), patch.location)
 
     def _run(self, commands: Iterable[Command]) -> None:
         words = self.words
@@ -177,7 +176,7 @@ class _ShimRegisters:
             elif isinstance(command, MaskWrite):
                 words[command.address] = words.get(command.address, 0) & ~command.mask | command.value & command.mask
             elif isinstance(command, BlockWrite) and not self.lowering.hardware.split_address(command.address)[0].row:
-                values = struct.unpack(f"<{len(command.data) // 4}I", command.data)
+                values = unpack_words(command.data)
                 words.update(zip(range(command.address, command.address + len(command.data), 4), values))
             elif isinstance(command, LoadPdi):
                 words.clear()

@@ -5,7 +5,6 @@ statement reader, which is several times slower.
 """
 
 import re
-import struct
 from collections.abc import Callable
 from itertools import repeat
 
@@ -15,6 +14,7 @@ from aiekit.cert.operands import OperandReader
 from aiekit.cert.program import TOP_FILE, Assembly, Block, Controller, Descriptor, Listing
 from aiekit.cert.scopes import ScopeBuilder
 from aiekit.cert.targets import Target
+from aiekit.commands import pack_words
 from aiekit.diagnostics import AiekitError, Location, Source, warn
 from aiekit.formats.json_input import Finder, decoded
 
@@ -111,7 +111,7 @@ class Parser:
         location = Location(source, run.start())
         if run.lastgroup == "words":
             words = run[0].split()[1::2]
-            scope.add_item(struct.pack(f"<{len(words)}I", *map(int, words, repeat(16))), location)
+            scope.add_item(pack_words(*map(int, words, repeat(16))), location)
         else:
             address, label, length, more = run.groups()[2:]
             data = scope.block(self.files[-1], label.lower(), location)

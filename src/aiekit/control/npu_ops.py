@@ -22,7 +22,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.traits import NoMemoryEffect
 
 from aiekit import commands
-from aiekit.commands import Command
+from aiekit.commands import WORD_MASK, Command
 from aiekit.diagnostics import Location, warn
 from aiekit.dialects.aiex import npu
 from aiekit.dialects.aiex.fields import check_range, unsigned_attr
@@ -35,7 +35,6 @@ from aiekit.hardware.kinds import Tile
 if TYPE_CHECKING:
     from aiekit.dialects.aiex.loading import NpuLoadPdiOp
 
-WORD = 0xFFFFFFFF
 _TILE_OFFSET = 0xFFFFF
 
 Reading = Callable[[SSAValue, Operation], int]
@@ -69,10 +68,10 @@ def symbol_place(op: AieOp, word: int, scope: Scope) -> tuple[Tile, int]:
 def absolute_address(op: AieOp, address: int, scope: Scope) -> int:
     """An op's address in the array, whether it counts from a buffer, from a tile or from 0."""
     if "buffer" in op.properties:
-        return scope.hardware.address(*symbol_place(op, address & WORD, scope))
+        return scope.hardware.address(*symbol_place(op, address & WORD_MASK, scope))
     column, row = op.optional_integer("column"), op.optional_integer("row")
     if column is None or row is None:
-        return address & WORD
+        return address & WORD_MASK
     hardware = scope.hardware
     check_range(op, "the column", column, 1 << 32 - hardware.column_shift)
     check_range(op, "the row", row, 1 << hardware.column_shift - hardware.row_shift)
@@ -94,7 +93,7 @@ def payload(op: npu.NpuBlockWriteOp, scope: Scope) -> bytes:
 
 
 def _words(op: AieOp, scope: Scope, read: Reading) -> list[Any]:
-    address, *values = (read(operand, op) & WORD for operand in op.operands)
+    address, *values = (read(operand, op) & WORD_MASK for operand in op.operands)
     return [absolute_address(op, address, scope), *values, location_of(op)]
 
 
@@ -115,8 +114,8 @@ def _sync(op: npu.NpuSyncOp, scope: Scope, read: Reading) -> Command:
 
 def patch_of(op: npu.NpuAddressPatchOp, read: Reading, argument: int, start: int = 0) -> commands.AddressPatch:
     """The op's patch, for a buffer that lies `start` bytes into a host argument."""
-    address = op.integer("addr") if op.addr_val is None else read(op.addr_val, op) & WORD
-    offset = read(op.arg_plus, op) & (WORD if op.arg_plus.type == i32 else (1 << 64) - 1)
+    address = op.integer("addr") if op.addr_val is None else read(op.addr_val, op) & WORD_MASK
+    offset = read(op.arg_plus, op) & (WORD_MASK if op.arg_plus.type == i32 else (1 << 64) - 1)
     check_range(op, "the argument's index", argument, 1 << 31)
     return commands.AddressPatch(address, argument, start + offset, location_of(op))
 
@@ -128,7 +127,7 @@ def _address_patch(op: npu.NpuAddressPatchOp, scope: Scope, read: Reading) -> Co
 
 
 def load_of(op: NpuLoadPdiOp) -> commands.LoadPdi:
-    number, size = op.integer("id") & WORD, op.integer("size") & WORD
+    number, size = op.integer("id") & WORD_MASK, op.integer("size") & WORD_MASK
     mode = op.optional_integer("expand_mode")
     return commands.LoadPdi(number, op.text("device_ref"), size, op.integer("address"), location_of(op), mode)
 
@@ -288,7 +287,7 @@ def command_ops(command: Command, payloads: Payloads | None = None) -> list[Oper
         case commands.BlockWrite():
             ops = _block_write_ops(command, payloads, origin)
         case commands.AddressPatch(address, argument, offset):
-            plus = word_op(offset, 64 if offset > WORD else 32)
+            plus = word_op(offset, 64 if offset > WORD_MASK else 32)
             properties = {"addr": unsigned_attr(address), "arg_idx": int_attr(argument)}
             ops = [plus, npu.NpuAddressPatchOp.create(operands=plus.results, properties=properties)]
         case _:

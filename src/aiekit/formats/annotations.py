@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from aiekit.commands import (
+    WORD_MASK,
     AddressPatch,
     BlockWrite,
     Command,
@@ -17,8 +18,6 @@ from aiekit.commands import (
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import Direction, Tile
 from aiekit.hardware.registers import PROGRAM_MEMORY, PROGRAM_MEMORY_SIZE, Register, registers_by_offset
-
-_ALL = 0xFFFFFFFF
 
 
 @lru_cache(maxsize=1 << 10)
@@ -51,15 +50,15 @@ def place(hardware: Device, address: int) -> str:
 
 
 @lru_cache(maxsize=1 << 14)
-def _word(hardware: Device, address: int, value: int, mask: int = _ALL) -> str:
+def _word(hardware: Device, address: int, value: int, mask: int = WORD_MASK) -> str:
     """Of a register with many fields, a plain write shows only those that it sets."""
     register = register_at(hardware, address)
     if register is None:
         return place(hardware, address)
     covered = [field for field in register.fields.values() if field.mask & mask]
-    shown = covered if mask != _ALL or len(covered) <= 3 else [field for field in covered if field.mask & value]
+    shown = covered if mask != WORD_MASK or len(covered) <= 3 else [field for field in covered if field.mask & value]
     fields = " ".join(f"{field.name}={field.read(value & mask)}" for field in shown)
-    return f"{place(hardware, address)}: {fields or ('all zero' if mask == _ALL else 'no field')}"
+    return f"{place(hardware, address)}: {fields or ('all zero' if mask == WORD_MASK else 'no field')}"
 
 
 def _block(hardware: Device, address: int, data: bytes) -> Iterator[str]:

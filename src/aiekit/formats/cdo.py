@@ -7,7 +7,7 @@ words follow; 255 there means that the next word holds the count.
 import struct
 from collections.abc import Iterable, Iterator
 
-from aiekit.commands import BlockWrite, Command, MaskPoll, MaskWrite, Write
+from aiekit.commands import WORD_MASK, BlockWrite, Command, MaskPoll, MaskWrite, Write, pack_words, unpack_words
 from aiekit.diagnostics import AiekitError, ByteLocation
 
 _IDENTITY = (4, 0x004F4443, 0x200)  # header words after the first, "CDO", version
@@ -31,16 +31,12 @@ _POLL_MILLISECONDS = 1000
 Entry = Command | int
 
 
-def _words(*words: int) -> bytes:
-    return struct.pack(f"<{len(words)}I", *words)
-
-
 def _checksum(length: int) -> int:
-    return ~(sum(_IDENTITY) + length) & 0xFFFFFFFF
+    return ~(sum(_IDENTITY) + length) & WORD_MASK
 
 
 def _with_header(body: bytes | bytearray) -> bytes:
-    return _words(*_IDENTITY, len(body) // 4, _checksum(len(body) // 4)) + body
+    return pack_words(*_IDENTITY, len(body) // 4, _checksum(len(body) // 4)) + body
 
 
 def swap_words(data: bytes) -> bytes:
@@ -52,7 +48,7 @@ def swap_words(data: bytes) -> bytes:
 
 
 def _opening(code: int, length: int) -> bytes:
-    return _words(length << 16 | code) if length < _LONG else _words(_LONG << 16 | code, length)
+    return pack_words(length << 16 | code) if length < _LONG else pack_words(_LONG << 16 | code, length)
 
 
 def _no_op(skipped: int) -> bytes:
@@ -71,12 +67,12 @@ def _register_command(command: Command, short: bool) -> bytes:
         case _:
             raise AiekitError("a CDO holds only register writes and polls", command.location)
     place = (address,) if short and not address >> 32 else divmod(address, 1 << 32)
-    return _opening(_CODES[type(command)][len(place) - 1], len(place) + len(words)) + _words(*place, *words)
+    return _opening(_CODES[type(command)][len(place) - 1], len(place) + len(words)) + pack_words(*place, *words)
 
 
 def _block_write(command: BlockWrite, position: int, phase: int) -> bytes:
     """The loader moves a payload by DMA, so a no-op comes first to put it `phase` bytes past a multiple of 16."""
-    opening = _opening(_BLOCK_WRITE, 2 + len(command.data) // 4) + _words(*divmod(command.address, 1 << 32))
+    opening = _opening(_BLOCK_WRITE, 2 + len(command.data) // 4) + pack_words(*divmod(command.address, 1 << 32))
     spare = (phase - position - len(opening)) % 16 // 4
     return (_no_op(spare - 1) if spare else b"") + opening + command.data
 
@@ -163,8 +159,9 @@ def _command(code: int, body: bytes, location: ByteLocation) -> Command:
     size = 4 * (address_words + count)
     if len(body) < size or (kind is not BlockWrite and len(body) > size):
         raise AiekitError(f"CDO command {code:#x} cannot be {len(body) // 4} words long", location)
-    words = struct.unpack_from(f"<{size // 4}I", body)
-    address, values = words[0] << 32 | words[1] if address_words == 2 else words[0], words[address_words:]
+    words = unpack_words(body[:size])
+    address = words[0] << 32 | words[1] if address_words == 2 else words[0]
+    values = words[address_words:]
     if kind is BlockWrite:
         return BlockWrite(address, body[size:], location)
     if kind is Write:

@@ -8,7 +8,7 @@ import struct
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from aiekit.commands import ControlPacket
+from aiekit.commands import ControlPacket, pack_words
 from aiekit.diagnostics import AiekitError, ByteLocation, Where
 from aiekit.hardware.devices import LARGEST_PACKET_ID, Device
 from aiekit.hardware.kinds import Tile
@@ -65,27 +65,21 @@ def encoded_size(packet: ControlPacket) -> int:
 def destination(packet: ControlPacket, hardware: Device) -> tuple[Tile, int]:
     """The tile and offset of a packet that the hardware can carry."""
     tile, offset = hardware.split_address(packet.address)
-    problems = (
-        (tile not in hardware, f"address {packet.address:#x} is in tile {tile}, which {hardware.name} does not have"),
-        (offset + len(packet.data) > 1 << hardware.row_shift, "this packet's data runs past the end of its tile"),
-        (
-            not 0 <= packet.opcode <= 2,
-            f"a control packet's opcode is 0 or 2 to write and 1 to read, not {packet.opcode}",
-        ),
-        (
-            not 0 <= packet.stream_id <= LARGEST_PACKET_ID,
-            f"a stream id is 0 to {LARGEST_PACKET_ID}, not {packet.stream_id}",
-        ),
-        (packet.opcode != READ and not packet.data, "a control packet that writes needs data"),
-        (
-            packet.opcode == READ and (packet.data or not 1 <= packet.length <= 4),
-            "a read needs a length of 1 to 4, and no data",
-        ),
-    )
-    for wrong, message in problems:
-        if wrong:
-            raise AiekitError(message, packet.location)
-    return tile, offset
+    if tile not in hardware:
+        problem = f"address {packet.address:#x} is in tile {tile}, which {hardware.name} does not have"
+    elif offset + len(packet.data) > 1 << hardware.row_shift:
+        problem = "this packet's data runs past the end of its tile"
+    elif not 0 <= packet.opcode <= 2:
+        problem = f"a control packet's opcode is 0 or 2 to write and 1 to read, not {packet.opcode}"
+    elif not 0 <= packet.stream_id <= LARGEST_PACKET_ID:
+        problem = f"a stream id is 0 to {LARGEST_PACKET_ID}, not {packet.stream_id}"
+    elif packet.opcode != READ and not packet.data:
+        problem = "a control packet that writes needs data"
+    elif packet.opcode == READ and (packet.data or not 1 <= packet.length <= 4):
+        problem = "a read needs a length of 1 to 4, and no data"
+    else:
+        return tile, offset
+    raise AiekitError(problem, packet.location)
 
 
 def _routing_header(controller: Controller, location: Where) -> int:
@@ -99,15 +93,15 @@ def _encode_packet(packet: ControlPacket, routing: int, offset: int) -> bytes:
     full = max(len(packet.data) - 1, 0) // PAYLOAD_BYTES
     last = packet.data[full * PAYLOAD_BYTES :]
     beats = (len(last) // 4 or packet.length) - 1
-    tail = struct.pack("<II", routing, with_parity(control + full * PAYLOAD_BYTES | beats << _OFFSET_BITS)) + last
+    tail = pack_words(routing, with_parity(control + full * PAYLOAD_BYTES | beats << _OFFSET_BITS)) + last
     if not full:
         return tail
     # Megabytes of data pass here, so each word of a packet is filled in for all packets at once.
-    packets = bytearray(struct.pack("<I", routing) * (full * _PACKET_WORDS))
+    packets = bytearray(pack_words(routing) * (full * _PACKET_WORDS))
     words, payload = memoryview(packets).cast("I"), memoryview(packet.data)[: full * PAYLOAD_BYTES].cast("I")
     first = control | 3 << _OFFSET_BITS
     headers = map(with_parity, range(first, first + full * PAYLOAD_BYTES, PAYLOAD_BYTES))
-    words[1::_PACKET_WORDS] = memoryview(struct.pack(f"<{full}I", *headers)).cast("I")
+    words[1::_PACKET_WORDS] = memoryview(pack_words(*headers)).cast("I")
     for n in range(4):
         words[2 + n :: _PACKET_WORDS] = payload[n::4]
     return bytes(packets) + tail
@@ -136,7 +130,8 @@ def decode(
     data: bytes, name: str = "<packets>", start: int = 0, end: int | None = None
 ) -> list[tuple[Controller, ControlPacket]]:
     """The packets between two byte offsets. Their addresses are offsets in the tile of their controller."""
-    packets, at, end = [], start, len(data) if end is None else min(end, len(data))
+    end = len(data) if end is None else min(end, len(data))
+    packets, at = [], start
     while at < end:
         location = ByteLocation(name, at)
         if at + 8 > end:

@@ -9,6 +9,7 @@ from hashlib import md5
 from struct import Struct
 from typing import NamedTuple
 
+from aiekit.commands import pack_words
 from aiekit.diagnostics import AiekitError
 
 MAGIC = b"\x7fELF\x01\x01\x01"
@@ -74,10 +75,10 @@ def full_elf(kernels: Iterable[Kernel], columns: int, abi: Abi, custom: Iterable
         writer.add_payloads(kernel.shared)
         for name, payloads in sorted(kernel.instances.items()):
             symbol = _add_symbol(symbols, names, name, 0, _WEAK_OBJECT, kernel_symbol)
-            members = _words(1, *writer.add_payloads(payloads, suffix=f".{groups}"))
+            members = pack_words(1, *writer.add_payloads(payloads, suffix=f".{groups}"))
             writer.add(_Section(f".group.{groups}", GROUP, members, 16, 4, symbols.index, symbol))
             groups += 1
-    writer.add_note(COLUMNS_NOTE, 6, _words(columns))
+    writer.add_note(COLUMNS_NOTE, 6, pack_words(columns))
     return writer.finish(abi)
 
 
@@ -88,10 +89,6 @@ class _Section:
         self.name, self.kind, self.data = name, kind, data
         self.align, self.entry, self.link, self.info = align, entry, link, info
         self.index = self.flags = self.address = self.offset = 0
-
-
-def _words(*values: int) -> bytes:
-    return b"".join(value.to_bytes(4, "little") for value in values)
 
 
 def _aligned(value: int, alignment: int) -> int:
@@ -161,7 +158,7 @@ class _Writer:
             if symbol is None:
                 symbol = known[index, name, size] = _add_symbol(symbols, names, name, size, _GLOBAL_OBJECT, index)
             table.data += RELOCATION.pack(offset, symbol << 8 | kind, addend)
-        dynamic.data = _words(7, table.index, 8, len(table.data))
+        dynamic.data = pack_words(7, table.index, 8, len(table.data))
 
     def finish(self, abi: Abi) -> bytes:
         digest = md5(usedforsecurity=False)

@@ -1,15 +1,15 @@
 """A binary as text, one 32-bit word a line, which older host programs read."""
 
 import re
-import struct
 
+from aiekit.commands import pack_words, unpack_words
 from aiekit.diagnostics import AiekitError, Location, Source
 
 _WORD = re.compile(r"(?:0[xX])?[0-9a-fA-F]{1,8}")
 
 
 def encode(data: bytes) -> str:
-    return "".join(f"{word:08X}\n" for (word,) in struct.iter_unpack("<I", data))
+    return "".join(f"{word:08X}\n" for word in unpack_words(data))
 
 
 def is_hex_text(data: bytes) -> bool:
@@ -22,4 +22,4 @@ def decode(source: Source) -> bytes:
         if not _WORD.fullmatch(token[0]):
             raise AiekitError("expected a 32-bit word in hexadecimal", Location(source, token.start()))
         words.append(int(token[0], 16))
-    return struct.pack(f"<{len(words)}I", *words)
+    return pack_words(*words)

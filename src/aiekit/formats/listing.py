@@ -12,7 +12,7 @@ from operator import attrgetter
 from typing import NamedTuple, get_args
 
 from aiekit import commands
-from aiekit.commands import Command, ControlPacket
+from aiekit.commands import Command, ControlPacket, unpack_words
 from aiekit.diagnostics import AiekitError
 from aiekit.formats.annotations import annotate, register_at
 from aiekit.formats.control_packets import Controller
@@ -37,10 +37,6 @@ class Part(NamedTuple):
     commands: Sequence[Command]
     controllers: Mapping[Tile, Controller] = {}
     name: str = "main"
-
-
-def _words(data: bytes, code: str = "I") -> tuple[int, ...]:
-    return struct.unpack(f"<{len(data) // 4}{code}", data)
 
 
 class _Sequence:
@@ -103,9 +99,8 @@ class _Sequence:
                 fields = f"address = {address:#x} : ui32, func_arg = {argument} : ui32, state_table_idx = {index} : ui8"
                 return f"aiex.npu.update_from_scratchpad<{_FUNCTIONS[function]}> {{{fields}}}"
             case ControlPacket(address, data, opcode, stream_id, length):
-                size_or_data = (
-                    f"data = array<i32: {str(list(_words(data, 'i')))[1:-1]}>" if data else f"length = {length} : i32"
-                )
+                words = ", ".join([str(word) for (word,) in struct.iter_unpack("<i", data)])
+                size_or_data = f"data = array<i32: {words}>" if data else f"length = {length} : i32"
                 fields = f"{size_or_data}, opcode = {opcode} : i32, stream_id = {stream_id} : i32"
                 return f"aiex.control_packet {{address = {address:#x} : ui32, {fields}}}"
 
@@ -132,7 +127,7 @@ def _tile(tile: Tile, controller: Controller) -> str:
 
 def _global(number: int, data: bytes) -> str:
     count = len(data) // 4
-    value = f'"0x{data.hex().upper()}"' if count > _LISTED_WORDS else f"[{', '.join(map(hex, _words(data)))}]"
+    value = f'"0x{data.hex().upper()}"' if count > _LISTED_WORDS else f"[{', '.join(map(hex, unpack_words(data)))}]"
     return f'memref.global "private" constant @config_blockwrite_data_{number} : memref<{count}xi32> = dense<{value}>'
 
 

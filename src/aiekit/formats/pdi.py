@@ -4,23 +4,22 @@ After a signature come an image table, one image header and one partition header
 sum of its words, and counts offsets and sizes in words.
 """
 
-import struct
 from collections.abc import Mapping, Sequence
 
-from aiekit.commands import Command
+from aiekit.commands import WORD_MASK, Command, pack_words, unpack_words
 from aiekit.diagnostics import AiekitError, ByteLocation
 from aiekit.formats import cdo
 
-_SIGNATURE = struct.pack("<4I", 0xDD, 0x11223344, 0x55667788, 0x99AABBCC)
+_SIGNATURE = pack_words(0xDD, 0x11223344, 0x55667788, 0x99AABBCC)
 # Where each header starts, and where the data does, in words.
 _TABLE, _IMAGE, _PARTITION, _DATA = 4, 0x24, 0x34, 0x54
 _DATA_SIZE_FIELD, _DATA_START_FIELD = 1, 8
-_NAME = struct.unpack("<3I", b"aie_image\0\0\0")
+_NAME = unpack_words(b"aie_image\0\0\0")
 
 
 def _header(size: int, fields: Mapping[int, int]) -> bytes:
     words = [fields.get(index, 0) for index in range(size - 1)]
-    return struct.pack(f"<{size}I", *words, ~sum(words) & 0xFFFFFFFF)
+    return pack_words(*words, ~sum(words) & WORD_MASK)
 
 
 _HEADS = (
@@ -52,8 +51,8 @@ def encode(objects: Sequence[bytes]) -> bytes:
         0: len(padded) // 4,
         _DATA_SIZE_FIELD: len(data) // 4,
         2: len(padded) // 4,
-        6: 0xFFFFFFFF,  # with the next word: no load address
-        7: 0xFFFFFFFF,
+        6: WORD_MASK,  # with the next word: no load address
+        7: WORD_MASK,
         _DATA_START_FIELD: _DATA,
         9: 0x02000006,  # a CDO, for the platform's loader
         10: 1,  # sections
@@ -70,9 +69,9 @@ def decode(data: bytes, name: str = "<pdi>") -> list[Command]:
         raise AiekitError("this is not a PDI: its signature is missing", ByteLocation(name, 0))
     if len(data) < 4 * _DATA:
         raise AiekitError("the PDI ends inside its headers", ByteLocation(name, len(data)))
-    words = struct.unpack_from(f"<{_DATA}I", data)
+    words = unpack_words(data[: 4 * _DATA])
     for start, end in ((_TABLE, _IMAGE), (_IMAGE, _PARTITION), (_PARTITION, _DATA)):
-        if sum(words[start:end]) & 0xFFFFFFFF != 0xFFFFFFFF:
+        if sum(words[start:end]) & WORD_MASK != WORD_MASK:
             raise AiekitError("this header's checksum is wrong", ByteLocation(name, 4 * start))
     if words[_TABLE + 1 : _TABLE + 5] != (1, _IMAGE, 1, _PARTITION):
         raise AiekitError("only a PDI of one image and one partition can be read", ByteLocation(name, 4 * _TABLE))

@@ -10,6 +10,7 @@ from enum import IntEnum
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from aiekit.commands import pack_words
 from aiekit.diagnostics import AiekitError, ByteLocation
 from aiekit.formats import xclbin_partition
 from aiekit.formats.xclbin_partition import Partition, content_uuid
@@ -108,7 +109,7 @@ def _metadata(kernels: Sequence[Kernel]) -> bytes:
 def _sections(xclbin: Xclbin) -> Iterator[tuple[_Kind, bytes, bytes]]:
     layout = struct.pack("<Q", len(xclbin.kernels)) + b"".join(map(_ip, xclbin.kernels))
     connections = [
-        struct.pack("<3I", index, number, memory)
+        pack_words(index, number, memory)
         for number, kernel in enumerate(xclbin.kernels)
         for index, (*_, memory) in enumerate(kernel.arguments)
         if memory is not None
@@ -117,9 +118,9 @@ def _sections(xclbin: Xclbin) -> Iterator[tuple[_Kind, bytes, bytes]]:
     yield _Kind.AIE_PARTITION, b"aie_partition", xclbin_partition.encode(xclbin.partition)
     yield _Kind.EMBEDDED_METADATA, b"", _metadata(xclbin.kernels)
     yield _Kind.IP_LAYOUT, b"", layout
-    yield _Kind.CONNECTIVITY, b"", struct.pack("<I", len(connections)) + b"".join(connections)
+    yield _Kind.CONNECTIVITY, b"", pack_words(len(connections)) + b"".join(connections)
     # Each memory is a group of its own, and xclbinutil lists a connection for the memory and for the group.
-    yield _Kind.GROUP_CONNECTIVITY, b"", struct.pack("<I", 2 * len(connections)) + b"".join(2 * connections)
+    yield _Kind.GROUP_CONNECTIVITY, b"", pack_words(2 * len(connections)) + b"".join(2 * connections)
     yield _Kind.GROUP_TOPOLOGY, b"", _MEMORIES
 
 

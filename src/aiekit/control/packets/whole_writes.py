@@ -4,18 +4,15 @@ A masked write becomes the register's whole value: its reset value, changed by e
 own packet unless it only adds other fields to the one before, so a bit that is set and then cleared still pulses.
 """
 
-import struct
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
-from aiekit.commands import BlockWrite, Command, ControlPacket, MaskWrite, Write
+from aiekit.commands import BlockWrite, Command, ControlPacket, MaskWrite, Write, pack_words
 from aiekit.diagnostics import AiekitError
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.memory import BufferOp
 from aiekit.dialects.base import note_at, walk
 from aiekit.hardware.registers import registers_by_offset
-
-_WORD = struct.Struct("<I")
 
 
 class _Known:
@@ -43,7 +40,7 @@ class _Known:
                 self.values[address] = before & ~mask | value & mask
             case _:
                 raise AiekitError("only a register write can become a control packet", command.location)
-        return _WORD.pack(self.values[address])
+        return pack_words(self.values[address])
 
     def _first_value(self, write: MaskWrite) -> int:
         tile, offset = self.hardware.split_address(write.address)

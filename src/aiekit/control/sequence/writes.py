@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from xdsl.ir import Operation
 
-from aiekit.commands import BlockWrite, CreateScratchpad, Write
-from aiekit.control.npu_ops import READERS, WORD, absolute_address, patch_of
+from aiekit.commands import WORD_MASK, BlockWrite, CreateScratchpad, Write, pack_words
+from aiekit.control.npu_ops import READERS, absolute_address, patch_of
 from aiekit.control.sequence.values import View, wrong_value
 from aiekit.dialects.aie.memory import LockOp
 from aiekit.dialects.aiex.npu import NpuAddressPatchOp, NpuWriteRTPOp
@@ -29,12 +29,12 @@ def _command(run: Run, op: AieOp) -> None:
 
 def _write_parameter(run: Run, op: NpuWriteRTPOp) -> None:
     address = absolute_address(op, op.integer("index"), run.site.scope)
-    run.stream.commands.append(Write(address, run.values.number(op.operands[0], op) & WORD, location_of(op)))
+    run.stream.commands.append(Write(address, run.values.number(op.operands[0], op) & WORD_MASK, location_of(op)))
 
 
 def _write_values(run: Run, op: Operation) -> None:
-    address, *words = (run.values.number(operand, op) & WORD for operand in op.operands)
-    run.add(BlockWrite(address, b"".join(word.to_bytes(4, "little") for word in words), location_of(op)), op)
+    address, *words = (run.values.number(operand, op) & WORD_MASK for operand in op.operands)
+    run.add(BlockWrite(address, pack_words(*words), location_of(op)), op)
 
 
 def _patch(run: Run, op: NpuAddressPatchOp) -> None:

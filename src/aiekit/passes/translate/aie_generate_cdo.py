@@ -1,11 +1,10 @@
 """Write a device's configuration as CDO files: its programs, its setup, and the start of its cores."""
 
-import struct
 from collections.abc import Iterator
 
 from xdsl.dialects.builtin import ModuleOp
 
-from aiekit.commands import BlockWrite, MaskWrite, Write
+from aiekit.commands import BlockWrite, MaskWrite, Write, unpack_words
 from aiekit.control.configuration import cdo_contents, elf_programs
 from aiekit.dialects.base import location_of
 from aiekit.files import inside, write_outputs
@@ -25,7 +24,7 @@ def _debug_lines(data: bytes) -> Iterator[str]:
                 yield f"(MaskWrite64): Address: 0x{address:016X}  Mask: 0x{mask:08X}  Data: 0x{value:08X} \n"
             case BlockWrite(address, words):
                 yield f"(BlockWrite-DMAWriteCmd): Start Address: 0x{address:016X}  Size: {len(words) // 4}\n"
-                for n, (word,) in enumerate(struct.iter_unpack("<I", words)):
+                for n, word in enumerate(unpack_words(words)):
                     yield f"    Address: 0x{address + 4 * n:016X}  Data@ {4 * n:#x} is: 0x{word:08X} \n"
                 yield "\n"
 
