@@ -153,3 +153,4 @@ def test_aievec_is_refused_by_name_when_its_core_is_compiled():
         "%v = arith.constant dense<0> : vector<16xi32>\n%s = aievec.srs %v, %c0 : vector<16xi32>, index, vector<16xi8>"
     )
     assert "aievec.srs" in error_of(device_ir, cores_of(design(body))[0]).message
+    assert "aievec.srs" in error_of(standard, design(body)).message

@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import (
     ModuleOp,
     StringAttr,
     SymbolRefAttr,
+    UnregisteredOp,
 )
 from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue
 from xdsl.rewriter import Rewriter
@@ -17,7 +18,7 @@ from xdsl.traits import is_side_effect_free
 
 from aiekit.cores.intrinsics import EXPANSIONS, CoreTarget, Expansion, core_target, new_op
 from aiekit.cores.symbols import buffer_name, core_function_name, local_lock_id
-from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.core import QUEUE_OPS, CoreOp
 from aiekit.dialects.aie.device import DeviceOp, EndOp
 from aiekit.dialects.aie.memory import BufferOp, LockOp
 from aiekit.dialects.base import error_at, int_attr, note_at, ops_of, walk
@@ -112,6 +113,10 @@ def _lower_op(op: Operation, target: CoreTarget, order: dict[Operation | Block, 
         Rewriter.replace_op(op, expansion.ops, expansion.results)
     elif isinstance(op, EndOp):
         Rewriter.replace_op(op, new_op("func.return", op))
+    elif isinstance(op, UnregisteredOp) and op.op_name.data.startswith("aievec"):
+        raise error_at(op, f"{op.op_name.data} is not supported: use the vector dialect, or an external kernel")
+    elif op.name in QUEUE_OPS:
+        raise error_at(op, f"{op.name} has no form in the standard dialects: use translate --aie-generate-core-ir")
     elif op.name.startswith(("aie.", "aiex.")) and not op.successors:
         raise error_at(op, f"{op.name} must be lowered before the cores are")
 

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 EARLIER_ELF = "earlier_elf_file"
 
 _WIDEST_STACK_ALIGNMENT = 64
-_QUEUE_OPS = ("aie.dma_push_queue", "aie.dma_poll_for_queue_space")
+QUEUE_OPS = ("aie.dma_push_queue", "aie.dma_poll_for_queue_space")
 
 
 @define_op("aie.core", "`(` $tile `)` $body attr-dict")
@@ -65,7 +65,7 @@ class CoreOp(TileElement):
     @property
     def uses_processor_bus(self) -> bool:
         """Whether the core reads or writes its own tile's registers."""
-        return self.processor_bus is not None or any(op.name in _QUEUE_OPS for op in walk(self))
+        return self.processor_bus is not None or any(op.name in QUEUE_OPS for op in walk(self))
 
     @property
     def is_empty(self) -> bool:

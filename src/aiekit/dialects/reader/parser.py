@@ -29,7 +29,7 @@ _types: dict[str, TypeAttribute] = {"i32": builtin.i32, "i64": builtin.i64, "i1"
 _MOST_CACHED_TYPES = 10_000
 # Hints, findings of analyses and descriptions of the target, which are kept as text and change no result.
 _HINT_PREFIXES = (
-    *("llvm.loop_", "dlti.", "aiex.joint_bound"),
+    *("llvm.loop_", "dlti.", "aievec.", "aiex.joint_bound"),
     *("aie.consumed_by", "aie.core_lock_acquires", "aie.trace_buffer", "aie.trace_slice"),
 )
 

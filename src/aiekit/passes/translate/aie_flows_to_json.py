@@ -12,6 +12,7 @@ from aiekit.array.routing.settings import End, Switch, Switches, follow
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.routing import FlowOp, PacketFlowOp
 from aiekit.dialects.aie.tiles import tile_of
+from aiekit.dialects.base import ops_of
 from aiekit.hardware.kinds import Bundle, Port, Tile
 from aiekit.hardware.packet_ids import EVERY_ID
 from aiekit.passes.selection import chosen_device
@@ -39,17 +40,21 @@ def run(module: ModuleOp, *, aie_device_name: str = "") -> str:
     for number, (source, ids) in enumerate(sent.items()):
         entries[f"route{number}"] = [*_tree(device, switches, source, ids), []]
     entries |= {"route_all": [], "end json": 0}
-    return "{\n" + ",\n".join(f'"{key}": {json.dumps(value)}' for key, value in entries.items()) + "\n}\n"
+    return "{\n" + ",\n".join(f'"{key}": {_text(value)}' for key, value in entries.items()) + "\n}\n"
+
+
+def _text(value: Any) -> str:
+    """Spaced as MLIR-AIE's, which tools match as text."""
+    return f"[ {json.dumps(value)[1:-1]} ]" if value and isinstance(value, list) else json.dumps(value)
 
 
 def _flows(device: DeviceOp) -> Iterator[tuple[list[End], list[Tile], int]]:
-    """Each flow's sources, the tiles that it reaches, and its packet ids."""
-    for op in device.block.ops:
-        if isinstance(op, FlowOp):
-            yield [End(tile_of(op.source), op.source_port)], [tile_of(op.dest)], EVERY_ID
-        elif isinstance(op, PacketFlowOp):
-            starts = [End(tile_of(end.tile), end.port) for end in op.sources]
-            yield starts, [tile_of(end.tile) for end in op.dests], 1 << op.packet_id
+    """Each flow's sources, the tiles that it reaches, and its packet ids. Circuits come first."""
+    for circuit in ops_of(device.block, FlowOp):
+        yield [End(tile_of(circuit.source), circuit.source_port)], [tile_of(circuit.dest)], EVERY_ID
+    for op in ops_of(device.block, PacketFlowOp):
+        starts = [End(tile_of(end.tile), end.port) for end in op.sources]
+        yield starts, [tile_of(end.tile) for end in op.dests], 1 << op.packet_id
 
 
 def _traffic(switch: Switch) -> dict[str, int]:
