@@ -15,7 +15,6 @@ from aiekit.cert.encoding import Options
 from aiekit.cert.layout import Load, charged_bytes, job_sets
 from aiekit.cert.printer import block_text, job_text
 from aiekit.cert.program import ALIGN, Block, Descriptor, Instruction, Job, Spelled, chain, payload
-from aiekit.cert.targets import TILE_ROW_BITS
 from aiekit.diagnostics import AiekitError, Source, collect_warnings, warn
 from aiekit.formats.elf_patches import SCALAR
 from aiekit.formats.json_input import search
@@ -145,8 +144,10 @@ class _PageReader:
 
     def _dropped_patches(self, step: Instruction) -> Iterator[Instruction]:
         """Where only relocations are left of the patches, each goes before the first push of its data."""
-        sent = step.operands[-1].targets if self.unplaced and step.opcode in isa.PUSHES else ()
-        for offset in [offset for offset in self.unplaced if self.blocks.get(offset) in sent] if sent else ():
+        if step.opcode not in isa.PUSHES:
+            return
+        sent = step.operands[-1].targets
+        for offset in [offset for offset in self.unplaced if self.blocks.get(offset) in sent]:
             yield Instruction(isa.APPLY_OFFSET_57, (self.blocks[offset], 1, self.unplaced.pop(offset)), symbolic=True)
 
     def _instruction(self, step: Step) -> Instruction:
@@ -168,15 +169,18 @@ class _PageReader:
             return self.blocks[value]
         if field is isa.SCOPE:
             return _scope_label(value)
-        if field is isa.TILE and value < 128 << TILE_ROW_BITS:
-            return Spelled(value, "TILE_{}_{}".format(*divmod(value, 1 << TILE_ROW_BITS)))
+        if field is isa.TILE and value < isa.TILE_COLUMNS * isa.TILE_ROWS:
+            return Spelled(value, "TILE_{}_{}".format(*isa.numbered_tile(value)))
         if field is isa.BARRIER:
-            prefix, number, count = ("$lb", value, 16) if step.opcode is isa.LOCAL_BARRIER else ("$rb", value - 1, 65)
-            return Spelled(value, f"{prefix}{number}") if 0 <= number < count else value
+            barriers = isa.BARRIERS[step.opcode]
+            if 0 <= value - barriers.first < barriers.spellable:
+                return Spelled(value, f"${barriers.prefix}{value - barriers.first}")
         return value
 
 
 def _argument(symbol: str) -> int:
     """The argument that a relocation's symbol stands for."""
     match = re.fullmatch(r"(?:\.ctrlpkt-)?([0-9]{1,5})|0x([0-9a-f]{1,4})", symbol)
-    return isa.CONTROL_CODE if not match else int(match[1]) if match[1] else int(match[2], 16)
+    if not match:
+        return isa.CONTROL_CODE
+    return int(match[1]) if match[1] else int(match[2], 16)

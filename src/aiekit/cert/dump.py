@@ -43,7 +43,9 @@ class Dump:
             )
         else:
             self._add(Listing(file, [end_line], ["eof"], {}), [isa.EOF.size])
-        for block in blocks if self.with_data else ():
+        if not self.with_data:
+            return
+        for block in blocks:
             assert block.listing, "data is listed when it is read for a full dump"
             item_sizes = [isa.DESCRIPTOR.size if isinstance(item, Descriptor) else 4 for item in block.items]
             self._add(block.listing._replace(file=file), item_sizes)

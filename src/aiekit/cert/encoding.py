@@ -6,7 +6,17 @@ from typing import NamedTuple
 from aiekit.cert import isa
 from aiekit.cert.dump import Dump
 from aiekit.cert.layout import Load, lay_out
-from aiekit.cert.program import ALIGN, Assembly, Block, Controller, Descriptor, Instruction, Job, Symbol
+from aiekit.cert.program import (
+    ALIGN,
+    NO_BUILT_IN_SECTIONS,
+    Assembly,
+    Block,
+    Controller,
+    Descriptor,
+    Instruction,
+    Job,
+    Symbol,
+)
 from aiekit.cert.targets import ANY_SYSTEM, Target
 from aiekit.diagnostics import AiekitError
 from aiekit.formats.elf import MOST_SECTIONS, Abi, Payload, Relocation
@@ -108,12 +118,14 @@ class _PageEncoder:
         for job in jobs:
             sizes = [job.opener.size, *[instruction.opcode.size for instruction in job.body], isa.END_JOB.size]
             at = start + job.opener.size
-            for index, instruction in enumerate(job.body, 1) if 0 in sizes or not patches else ():
-                if instruction.opcode is ALIGN:
-                    sizes[index] = -at % instruction.operands[0]
-                elif instruction.opcode is isa.APPLY_OFFSET_57 and not patches:
-                    sizes[index] = 0
-                at += sizes[index]
+            has_alignment = 0 in sizes
+            if has_alignment or not patches:
+                for index, instruction in enumerate(job.body, 1):
+                    if instruction.opcode is ALIGN:
+                        sizes[index] = -at % instruction.operands[0]
+                    elif instruction.opcode is isa.APPLY_OFFSET_57 and not patches:
+                        sizes[index] = 0
+                    at += sizes[index]
             measured.append(sizes)
             start += sum(sizes)
         return measured
@@ -208,5 +220,5 @@ class _PageEncoder:
 def _no_section(instruction: Instruction, label: str, controller: int) -> AiekitError:
     message = f"controller {controller} has no section '{label}' that holds a job"
     if instruction.opcode is isa.PREEMPT:
-        message += "; AMD's built-in save and restore code is not part of aiekit, so the program must bring its own"
+        message += NO_BUILT_IN_SECTIONS
     return AiekitError(message, instruction.location)

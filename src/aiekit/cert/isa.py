@@ -6,6 +6,8 @@ An instruction is its opcode byte, a zero byte, and its fields, little-endian.
 from struct import Struct
 from typing import NamedTuple
 
+from aiekit.hardware.kinds import Tile
+
 PAGE_BYTES = 8192
 # A marker, the page's index, its charged length, and that of the next page of its scope.
 PAGE_HEADER = Struct("<HH4xHH4x")
@@ -15,6 +17,7 @@ DATA_ALIGNMENT = 16
 # Length in words, flags, the distance to the data, and the low and high words of the destination.
 DESCRIPTOR = Struct("<HBxiII")
 MORE, EXTERNAL, RELATIVE = 1, 2, 4
+LENGTH_BITS = 15
 
 LARGEST_CONTROLLER = 255
 JOB_SLOTS = 64
@@ -22,6 +25,18 @@ JOB_REGISTERS = 8
 REGISTERS = 24
 # In place of an argument's index, the host address of the control code itself.
 CONTROL_CODE = 0xFFFF
+# An argument's index is stored doubled.
+LARGEST_ARGUMENT = 0x7FFF
+
+TILE_COLUMNS, TILE_ROWS = 128, 32
+
+
+def tile_number(tile: Tile) -> int:
+    return tile.col * TILE_ROWS + tile.row
+
+
+def numbered_tile(number: int) -> Tile:
+    return Tile(*divmod(number, TILE_ROWS))
 
 
 class Field(NamedTuple):
@@ -34,6 +49,11 @@ class Field(NamedTuple):
     @property
     def largest(self) -> int:
         return {"B": 0xFF, "H": 0xFFFF, "I": 0xFFFFFFFF}[self.code]
+
+    def exceeded_limit(self, value: int) -> int | None:
+        """The largest operand of this kind, if the value is too large to be one."""
+        largest = LARGEST_ARGUMENT if self is ARGUMENT and value != CONTROL_CODE else self.largest
+        return largest if value > largest else None
 
 
 WORD = Field("word", "I", "{:#010x}")
@@ -117,6 +137,23 @@ JOB_BYTES = START_JOB.size + END_JOB.size
 PUSHES = (UC_DMA_WRITE_DES, UC_DMA_WRITE_DES_SYNC)
 # Each of these needs a job, and a page, to itself.
 WHOLE_PAGE = (LOAD_PDI, PREEMPT)
+
+
+class Barriers(NamedTuple):
+    """One kind of barrier."""
+
+    kind: str
+    prefix: str
+    first: int  # the encoding of barrier 0
+    available: int  # in the firmware
+    spellable: int  # in assembly
+
+
+BARRIERS = {
+    LOCAL_BARRIER: Barriers("local", "lb", 0, 16, 16),
+    REMOTE_BARRIER: Barriers("remote", "rb", 1, 7, 65),
+}
+
 # The bits of WRITE_32_D's first operand, as the firmware reads them.
 ADDRESS_IN_REGISTER, VALUE_IN_REGISTER = 1, 2
 # For the instructions that use registers: which operands are read, and which written. WRITE_32_D's bits decide its own.

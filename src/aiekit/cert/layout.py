@@ -11,6 +11,7 @@ from aiekit.cert.program import ALIGN, Block, Job, Page, gather
 from aiekit.diagnostics import AiekitError, Note
 
 PAGE_OVERHEAD = isa.PAGE_HEADER.size + isa.EOF.size
+_LINKING = (isa.LOCAL_BARRIER, isa.LAUNCH_JOB)
 
 
 def charged_bytes(code: int, data: int) -> int:
@@ -89,7 +90,7 @@ class _Links:
         self.parties: dict[int, dict[Job, None]] = {}
         by_id = {_id(job, job.number): job for job in jobs}
         for job in jobs:
-            for link in [i for i in job.body if i.opcode is isa.LOCAL_BARRIER or i.opcode is isa.LAUNCH_JOB]:
+            for link in [step for step in job.body if step.opcode in _LINKING]:
                 operand = link.operands[0]
                 if link.opcode is isa.LOCAL_BARRIER:
                     self.barriers[job][int(operand)] = None

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from aiekit.cert import isa
-from aiekit.cert.program import Block, Descriptor, Instruction, Names, chain, payload
-from aiekit.cert.targets import TILE_ROW_BITS, TILE_WORDS, Actors
+from aiekit.cert.names import Names
+from aiekit.cert.program import Block, Descriptor, Instruction, chain, payload
+from aiekit.cert.targets import TILE_WORDS, Actors
 from aiekit.commands import (
     AddressPatch,
     BlockWrite,
@@ -30,7 +31,6 @@ from aiekit.formats.elf_patches import SHIM_DESCRIPTORS
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import Architecture, Direction, Tile
 
-LARGEST_ARGUMENT = isa.ARGUMENT.largest // 2
 _ADDRESS_BITS = 48
 _ADDRESS_END = 12  # a shim descriptor's address lies in its words 1 and 2
 _LARGEST_PATCHED_WRITE = 4096
@@ -109,10 +109,11 @@ class Lowering:
 
     def _patched(self, write: BlockWrite, patch: AddressPatch) -> tuple[Instruction, Instruction]:
         data, offset = write.data, patch.offset
-        if write.address >> self.hardware.row_shift & ((1 << TILE_ROW_BITS) - 1):
+        if write.address >> self.hardware.row_shift & (isa.TILE_ROWS - 1):
             raise _not_a_descriptor(patch)
-        if patch.argument > LARGEST_ARGUMENT:
-            raise AiekitError(f"CERT patches arguments up to {LARGEST_ARGUMENT}, not {patch.argument}", patch.location)
+        if patch.argument > isa.LARGEST_ARGUMENT:
+            message = f"CERT patches arguments up to {isa.LARGEST_ARGUMENT}, not {patch.argument}"
+            raise AiekitError(message, patch.location)
         width = _ADDRESS_BITS if len(data) >= _ADDRESS_END else 32
         if offset >> width:
             raise AiekitError(
@@ -132,12 +133,14 @@ class Lowering:
     def _wait(self, sync: Sync, tile: Tile) -> tuple[int, int, int]:
         if tile not in self.hardware:
             raise AiekitError(f"this waits on tile {tile}, which {self.hardware} does not have", sync.location)
-        direction = Direction(bool(sync.direction))
+        if sync.direction not in tuple(Direction):
+            raise AiekitError(f"a channel's direction is 0 (S2MM) or 1 (MM2S), not {sync.direction}", sync.location)
+        direction = Direction(sync.direction)
         actors = self.actors[TILE_WORDS[self.hardware.kind(tile)]][direction]
         if sync.channel >= len(actors):
             channels = f"{direction.name} channels 0 to {len(actors) - 1}"
             raise AiekitError(f"CERT can wait on {channels} of tile {tile}, not on {sync.channel}", sync.location)
-        return tile.col << TILE_ROW_BITS | tile.row, actors[sync.channel], 1
+        return isa.tile_number(tile), actors[sync.channel], 1
 
 
 def _can_fold(write: BlockWrite, patch: AddressPatch) -> bool:

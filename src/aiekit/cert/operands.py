@@ -6,8 +6,9 @@ from collections.abc import Callable
 from aiekit.cert import isa
 from aiekit.cert.isa import Field, Opcode
 from aiekit.cert.program import Block, Descriptor, Instruction, Spelled, Symbol
-from aiekit.cert.targets import TILE_ROW_BITS, Target
+from aiekit.cert.targets import Target
 from aiekit.diagnostics import AiekitError, Location, warn
+from aiekit.hardware.kinds import Tile
 
 # A comment may touch a hexadecimal number, a register or a barrier. After any other operand it needs a space.
 _NUMBER = re.compile(r"(0x[0-9a-f]+)(?:\t*;.*)?|0*([0-9]{1,20})")
@@ -19,12 +20,11 @@ _SYMBOL = re.compile(r"[a-z_][\w.-]*")
 _PREFIXES = {
     "r": (isa.REGISTER, 0, isa.REGISTERS),
     "g": (isa.REGISTER, isa.JOB_REGISTERS, isa.REGISTERS - isa.JOB_REGISTERS),
-    "lb": (isa.BARRIER, 0, 16),
-    "rb": (isa.BARRIER, 1, 65),
+    **{each.prefix: (isa.BARRIER, each.first, each.spellable) for each in isa.BARRIERS.values()},
 }
 _SPELLED = (isa.JOB, isa.ARGUMENT)
 _ALIGNMENTS = {str(1 << bits): 1 << bits for bits in range(isa.PAGE_BYTES.bit_length())}
-_DESCRIPTOR_BITS = {"high address word": 29, "low address word": 32, "length": 15}
+_DESCRIPTOR_BITS = {"high address word": 29, "low address word": 32, "length": isa.LENGTH_BITS}
 
 
 class OperandReader:
@@ -39,7 +39,8 @@ class OperandReader:
         words = [word for part in text.split(" ") if (word := part.rstrip(","))]
         if ";" in text:
             end = next(index for index, word in enumerate(words) if ";" in word)
-            words = words[: end + (not words[end].lstrip("\t").startswith(";"))]
+            is_all_comment = words[end].lstrip("\t").startswith(";")
+            words = words[: end if is_all_comment else end + 1]
         if len(words) < count:
             hint = (
                 "; operands are parted by spaces, not by a tab or a comma alone" if re.search(r"\t|,\S", text) else ""
@@ -95,8 +96,7 @@ class OperandReader:
             raise _expected(
                 f"an actor of {self.target.name}" if field is isa.ACTOR else f"a {field.noun}", word, location
             )
-        largest = field.largest // 2 if field is isa.ARGUMENT and value != isa.CONTROL_CODE else field.largest
-        if value > largest:
+        if largest := field.exceeded_limit(value):
             raise AiekitError(f"{word} is too large: this {field.noun} ends at {largest}", location)
         return Spelled(value, word) if field in _SPELLED else value
 
@@ -104,10 +104,11 @@ class OperandReader:
         if match := _NUMBER.fullmatch(word):
             return int(match[1], 16) if match[1] else int(match[2])
         if match := _TILE.fullmatch(word):
-            column, row = int(match[1]), int(match[2])
-            if column > 127 or row >> TILE_ROW_BITS:
-                raise AiekitError(f"there is no {word.upper()}: columns end at 127, and rows at 31", location)
-            return column << TILE_ROW_BITS | row
+            tile = Tile(int(match[1]), int(match[2]))
+            if tile.col >= isa.TILE_COLUMNS or tile.row >= isa.TILE_ROWS:
+                limits = f"columns end at {isa.TILE_COLUMNS - 1}, and rows at {isa.TILE_ROWS - 1}"
+                raise AiekitError(f"there is no {word.upper()}: {limits}", location)
+            return isa.tile_number(tile)
         return self.actors.get(word)
 
     def number(self, word: str, noun: str, bits: int, location: Location) -> int:
@@ -132,11 +133,9 @@ class OperandReader:
 
     def word(self, text: str, location: Location) -> bytes | Block:
         (word,) = self.split(".long", text, 1, location)
-        return (
-            self.data(word, location)
-            if word[0] == "@"
-            else self.number(word, "word", 32, location).to_bytes(4, "little")
-        )
+        if word[0] == "@":
+            return self.data(word, location)
+        return self.number(word, "word", 32, location).to_bytes(4, "little")
 
     def descriptor(self, text: str, location: Location) -> Descriptor:
         high, low, data, length, external, more = self.split("UC_DMA_BD", text, 6, location)

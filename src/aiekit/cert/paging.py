@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from aiekit.cert import isa
 from aiekit.cert.layout import PAGE_OVERHEAD, page_bytes
-from aiekit.cert.program import Block, Descriptor, Instruction, Names, Page, PageKind, chain, gather, payload
+from aiekit.cert.names import Names
+from aiekit.cert.program import Block, Descriptor, Instruction, Page, PageKind, chain, gather, payload
 from aiekit.cert.steps import TIES, Steps
 from aiekit.diagnostics import AiekitError, remark
 

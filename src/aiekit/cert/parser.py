@@ -10,8 +10,9 @@ from itertools import repeat
 
 from aiekit.cert import isa
 from aiekit.cert.isa import Opcode
+from aiekit.cert.names import TOP_FILE
 from aiekit.cert.operands import OperandReader
-from aiekit.cert.program import TOP_FILE, Assembly, Block, Controller, Descriptor, Listing
+from aiekit.cert.program import Assembly, Block, Controller, Descriptor, Listing
 from aiekit.cert.scopes import ScopeBuilder
 from aiekit.cert.targets import Target
 from aiekit.commands import pack_words
@@ -238,8 +239,8 @@ class Parser:
         if not value or name != name.lower():
             raise AiekitError("expected a lower-case name, a comma, and a number of words or a file", location)
         content = None
-        if match := re.fullmatch(r"0[xX]([0-9a-fA-F]+)|0([0-7]*)|([1-9][0-9]{0,19})", value):
-            size = 4 * (int(match[1], 16) if match[1] else int(match[3]) if match[3] else int(value, 8))
+        if match := re.fullmatch(r"0[xX][0-9a-fA-F]+|(?P<octal>0[0-7]*)|[1-9][0-9]{0,19}", value):
+            size = 4 * int(value, 8 if match["octal"] else 0)
         else:
             content = self.find(value.strip('"'), location)
             size = len(content)

@@ -6,8 +6,8 @@ The assembler resolves a label only within one file and controller, so each of t
 from array import array
 from collections.abc import Iterable, Sequence
 
+from aiekit.cert.names import TOP_FILE
 from aiekit.cert.program import (
-    TOP_FILE,
     Block,
     Descriptor,
     Group,
@@ -66,8 +66,7 @@ def _payloads(chains: Iterable[Block], reached: Iterable[Block]) -> Iterable[Blo
 class Printer:
     """Makes `main` and `sections`, the texts by file name.
 
-    If `listed`, each job gets its listing, and
-    `ends` holds the line of EOF for each section's label and each controller.
+    If `listed`, each job gets its listing, and `ends` holds the line of EOF for each section's label and controller.
     """
 
     def __init__(self, program: Program, listed: bool = False) -> None:
@@ -99,10 +98,12 @@ class Printer:
         """Loose jobs get a page each, except in a device's own code, where the `last` run needs no page end."""
         for page in pages:
             loose = page.kind is PageKind.LOOSE
-            self.chunks += [] if loose else [".align 16\n"]
+            if not loose:
+                self.chunks.append(".align 16\n")
             for job in page.jobs:
                 self._job(job)
-                self.chunks += [".eop\n\n"] if loose and not loose_together else []
+                if loose and not loose_together:
+                    self.chunks.append(".eop\n\n")
             if not loose or (loose_together and page is not last):
                 self.chunks.append(".eop\n\n")
 
@@ -116,7 +117,8 @@ class Printer:
         self.unpushed -= reached.keys()
         chains = [block for block in reached if block.is_chain]
         for heading, blocks in ((";\n;data (chains)\n;\n", chains), (";\n;data\n;\n", _payloads(chains, reached))):
-            self.chunks += [heading, *map(block_text, blocks)] if blocks else []
+            if blocks:
+                self.chunks += [heading, *map(block_text, blocks)]
         return "".join(self.chunks)
 
     def _main(self) -> str:

@@ -6,17 +6,16 @@ one blocks. Data belongs to no page: each page gets a copy of the blocks that it
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from typing import Any, NamedTuple, Self
 
 from aiekit.cert import isa
 from aiekit.cert.isa import Opcode
+from aiekit.cert.names import Names
 from aiekit.diagnostics import Where
 
-# What a listing calls the file that the assembler was given.
-TOP_FILE = "default"
+NO_BUILT_IN_SECTIONS = "; AMD's built-in save and restore code is not part of aiekit, so the program must bring its own"
 
 
 class Spelled(int):
@@ -175,31 +174,6 @@ class Section(NamedTuple):
     pages: list[Page]
     location: Where = None
     origin: object = None
-
-
-class Names:
-    """Hands out labels that the assembler can tell apart: it knows letters, digits and `_`, and ignores case."""
-
-    def __init__(self) -> None:
-        self.taken = {TOP_FILE, "cert"}
-        self.counts: dict[str, int] = {}
-
-    def like(self, wanted: str) -> str:
-        stem = re.sub("[^A-Za-z0-9_]", "_", wanted) or "_"
-        key = stem.lower()
-        prefix, _, number = key.rpartition("_")
-        if key in self.taken or (number.isdigit() and len(number) < 20 and int(number) < self.counts.get(prefix, 0)):
-            return self.numbered(key)
-        self.taken.add(key)
-        return stem
-
-    def numbered(self, stem: str) -> str:
-        """`stem` is in lower case. Its numbers below the count are taken, without being listed."""
-        count = self.counts.get(stem, 0)
-        while (name := f"{stem}_{count}") in self.taken:
-            count += 1
-        self.counts[stem] = count + 1
-        return name
 
 
 class Program:

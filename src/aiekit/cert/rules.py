@@ -2,18 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from aiekit.cert import isa
 from aiekit.cert.isa import Opcode
-from aiekit.cert.program import Instruction, Job, Page, PageKind, Program, registers_used
+from aiekit.cert.program import NO_BUILT_IN_SECTIONS, Instruction, Job, Page, PageKind, Program, registers_used
 from aiekit.diagnostics import AiekitError, Note, raise_all
 from aiekit.hardware.devices import Device
 
 MASK_BITS = 32
 MOST_ERRORS = 20
-# For each barrier: its kind, the encoding of its first id, and how many ids the firmware has.
-BARRIERS = {isa.LOCAL_BARRIER: ("local", 0, 16), isa.REMOTE_BARRIER: ("remote", 1, 7)}
 
 Errors = Iterator[AiekitError]
 
@@ -28,7 +27,7 @@ class Use(NamedTuple):
 
     @property
     def barrier(self) -> int:
-        return int(self.step.operands[0]) - BARRIERS[self.step.opcode][1]
+        return int(self.step.operands[0]) - isa.BARRIERS[self.step.opcode].first
 
 
 class Survey:
@@ -41,7 +40,7 @@ class Survey:
         self.present = {group.controller for group in program.groups if group.attached or group.pages}
         self.present |= {0} if program.sections else set()
         self.running = sorted({group.controller for group in program.groups if group.pages})
-        watched = (*BARRIERS, isa.WAIT_TCTS, *isa.WHOLE_PAGE, isa.WAIT_UC_DMA)
+        watched = (*isa.BARRIERS, isa.WAIT_TCTS, *isa.WHOLE_PAGE, isa.WAIT_UC_DMA)
         self.uses: dict[Opcode, list[Use]] = {opcode: [] for opcode in watched}
         for controller, page in self.pages:
             for job in page.jobs:
@@ -53,7 +52,7 @@ class Survey:
 
 def check(program: Program, hardware: Device) -> Survey:
     survey = Survey(program, hardware)
-    raise_all([error for rule in RULES for error, _ in zip(rule(survey), range(MOST_ERRORS))])
+    raise_all([error for rule in RULES for error in islice(rule(survey), MOST_ERRORS)])
     return survey
 
 
@@ -123,14 +122,14 @@ def _remote_barriers_meet(survey: Survey) -> Errors:
 
 
 def _barriers_exist(survey: Survey) -> Errors:
-    for opcode, (kind, _, count) in BARRIERS.items():
+    for opcode, (kind, _, _, count, _) in isa.BARRIERS.items():
         for use in survey.uses[opcode]:
             if not 0 <= use.barrier < count:
                 yield AiekitError(f"{kind} barriers go from 0 to {count - 1}, not to {use.barrier}", use.step.location)
 
 
 def _barriers_fit_the_tables(survey: Survey) -> Errors:
-    for opcode, (kind, _, count) in BARRIERS.items():
+    for opcode, (kind, _, _, count, _) in isa.BARRIERS.items():
         used = Counter(controller for controller, _ in {(use.controller, use.barrier) for use in survey.uses[opcode]})
         for controller, different in sorted(used.items()):
             if different > count:
@@ -179,8 +178,8 @@ def numbers_fit(survey: Survey) -> Errors:
 def sections_exist(survey: Survey) -> Errors:
     for step in (use.step for opcode in isa.WHOLE_PAGE for use in survey.uses[opcode]):
         for label in (label for label in step.operands[1:] if label not in survey.program.sections):
-            own = "; AMD's built-in save and restore code is not part of aiekit" * (step.opcode is isa.PREEMPT)
-            yield AiekitError(f"there is no aiex.cert.section @{label}{own}", step.location)
+            hint = NO_BUILT_IN_SECTIONS if step.opcode is isa.PREEMPT else ""
+            yield AiekitError(f"there is no aiex.cert.section @{label}{hint}", step.location)
 
 
 RULES = (

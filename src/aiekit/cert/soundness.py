@@ -56,8 +56,8 @@ def _main_code(survey: Survey, controller: int, *opcodes: isa.Opcode) -> list[In
 
 
 def _can_preempt(survey: Survey, target: Target) -> Errors:
-    for use in () if target.preempts else survey.uses[isa.PREEMPT][:1]:
-        yield AiekitError(f"{target.name} has no preemption; choose --cert-target=aie4", use.step.location)
+    if (uses := survey.uses[isa.PREEMPT]) and not target.preempts:
+        yield AiekitError(f"{target.name} has no preemption; choose --cert-target=aie4", uses[0].step.location)
 
 
 def _warn_of_preemption(survey: Survey) -> None:

@@ -17,7 +17,6 @@ TILE_WORDS = {
     TileKind.ShimNOCTile: "shim",
     TileKind.ShimPLTile: "shim",
 }
-TILE_ROW_BITS = 5
 
 _AIE4_MEMORY_MM2S = (*range(16, 21), *range(22, 27))
 # What MLIR-AIE's lowering uses for every device. It is close to aie4's table, but is not any assembler's.

@@ -3,19 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
-    ArrayAttr,
-    BytesAttr,
     DenseIntOrFPElementsAttr,
-    MemRefType,
-    StringAttr,
     SymbolRefAttr,
-    TensorType,
-    UnitAttr,
     i32,
 )
 from xdsl.ir import Attribute, Block, Operation, SSAValue
@@ -23,13 +16,13 @@ from xdsl.traits import NoMemoryEffect
 
 from aiekit import commands
 from aiekit.commands import WORD_MASK, Command
+from aiekit.control.payloads import Payloads
 from aiekit.diagnostics import Location, warn
 from aiekit.dialects.aiex import npu
 from aiekit.dialects.aiex.fields import check_range, unsigned_attr
 from aiekit.dialects.aiex.words import with_words, word_op
 from aiekit.dialects.base import AieOp, constant_of, error_at, int_attr, located, location_of, note_at
-from aiekit.dialects.construct import create, insert_before, unchecked
-from aiekit.dialects.scope import Scope, symbol_name
+from aiekit.dialects.scope import Scope
 from aiekit.hardware.kinds import Tile
 
 if TYPE_CHECKING:
@@ -179,60 +172,6 @@ def commands_of(block: Block, scope: Scope) -> list[Command]:
                 op, f"'{op.name}' is not a command of the controller: lower it first, or use 'aiekit compile'"
             )
     return found
-
-
-@lru_cache(maxsize=64)
-def _payload_types(words: int) -> tuple[MemRefType, TensorType[Any]]:
-    return MemRefType(i32, [words]), TensorType(i32, [words])
-
-
-_PRIVATE, _UNIT, _NOT_NESTED = StringAttr("private"), UnitAttr(), ArrayAttr[StringAttr](())
-
-
-class Payloads:
-    """Makes the globals that hold block writes' data, each just before `anchor`, which is an op of a device.
-
-    They are named `prefix` and a number. With `share`, equal payloads use one global.
-    """
-
-    def __init__(self, anchor: Operation, prefix: str = "blockwrite_data_", *, share: bool = True) -> None:
-        self.anchor = anchor
-        self.prefix = prefix
-        self.share = share
-        self.count = 0
-        self.names: dict[bytes, SymbolRefAttr] = {}
-        assert anchor.parent is not None
-        for op in anchor.parent.ops:
-            name, data = symbol_name(op) or "", op.properties.get("initial_value")
-            number = name.removeprefix(prefix)
-            if name.startswith(prefix) and number.isascii() and number.isdecimal() and len(number) < 20:
-                self.count = max(self.count, int(number) + 1)
-            if (
-                share
-                and isinstance(data, DenseIntOrFPElementsAttr)
-                and op.properties.get("type") == _payload_types(len(data))[0]
-            ):
-                self.names.setdefault(data.data.data, SymbolRefAttr(name))
-
-    def get(self, data: bytes, origin: Location | None = None) -> Operation:
-        """A `memref.get_global` of the data."""
-        shaped, tensor = _payload_types(len(data) // 4)
-        name = self.names.get(data)
-        if name is None:
-            text = unchecked(StringAttr, data=f"{self.prefix}{self.count}")
-            name = unchecked(SymbolRefAttr, root_reference=text, nested_references=_NOT_NESTED)
-            self.count += 1
-            properties = {
-                "sym_name": text,
-                "sym_visibility": _PRIVATE,
-                "type": shaped,
-                "initial_value": unchecked(DenseIntOrFPElementsAttr, type=tensor, data=unchecked(BytesAttr, data=data)),
-                "constant": _UNIT,
-            }
-            insert_before([create(memref.GlobalOp, properties=properties, location=origin)], self.anchor)
-            if self.share:
-                self.names[data] = name
-        return create(memref.GetGlobalOp, result_types=[shaped], properties={"name": name})
 
 
 def _block_write_ops(

@@ -7,8 +7,9 @@ from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation
 
 from aiekit.commands import Command, ControlPacket
-from aiekit.control.npu_ops import Payloads, ops_for
+from aiekit.control.npu_ops import ops_for
 from aiekit.control.packets.outputs import own_configure
+from aiekit.control.payloads import Payloads
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.base import erase, located

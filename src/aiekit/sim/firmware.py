@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 
 from aiekit.cert import isa
 from aiekit.cert.decoder import DecodedJob, DecodedPage, decode
-from aiekit.cert.targets import TILE_ROW_BITS, Target
+from aiekit.cert.targets import Target
 from aiekit.commands import BlockWrite, Command, LoadPdi, MaskPoll, MaskWrite, Sync, Write
 from aiekit.diagnostics import AiekitError, ByteLocation, Where
 from aiekit.formats.elf_patches import AIE2PS_DESCRIPTOR, AIE4_DESCRIPTOR
-from aiekit.hardware.kinds import Tile
 from aiekit.sim.controller import Controller
 from aiekit.sim.hangs import Blocked, Stall
 from aiekit.sim.jobs import Barriers, Steps, Thread, interleave
@@ -149,7 +148,7 @@ class _Job(Thread):
             yield from self._issue(BlockWrite(address, bytes(self._running.body[source : source + 4 * words])))
 
     def _wait_for_tokens(self, packed: int, actor: int, count: int) -> Steps:
-        tile, target = Tile(*divmod(packed, 1 << TILE_ROW_BITS)), self._owner.firmware.target
+        tile, target = isa.numbered_tile(packed), self._owner.firmware.target
         channel = target.channel(self._controller.machine.hardware.kind(tile), actor)
         if channel is None:
             raise AiekitError(f"tile {tile} has no actor {actor} on {target.name}", self._where)

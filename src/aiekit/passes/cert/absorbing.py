@@ -10,8 +10,9 @@ from xdsl.ir import Operation
 
 from aiekit.cert import isa
 from aiekit.cert.lowering import Loaded, Lowering
+from aiekit.cert.names import Names
 from aiekit.cert.paging import HALF, LINE_BYTES
-from aiekit.cert.program import Block, Job, Names, Page, payload, symbolic_instructions
+from aiekit.cert.program import Block, Job, Page, payload, symbolic_instructions
 from aiekit.cert.targets import Actors
 from aiekit.commands import BlockWrite, Command, LoadPdi
 from aiekit.control.sequence.interpreter import Program
@@ -48,7 +49,7 @@ def _configuration_of(device: DeviceOp) -> RuntimeSequenceOp | None:
 def _configure(device: DeviceOp) -> list[Command]:
     from aiekit.control.configuration import configure, elf_programs
 
-    return configure(device, elf_programs(device, ""))
+    return configure(device, elf_programs(device))
 
 
 class Absorption(Lowering):
@@ -69,7 +70,8 @@ class Absorption(Lowering):
         sections = self._absorbed(list(sequences.values()))
         # From last to first, which gives the halves the names that MLIR-AIE gives them.
         for commands in reversed([*sequences.values(), *(each.commands or [] for each in sections)]):
-            commands[:] = [part for parts in reversed([*map(self._halved, reversed(commands))]) for part in parts]
+            backwards = [self._halved(command) for command in reversed(commands)]
+            commands[:] = [part for parts in reversed(backwards) for part in parts]
             self.uses.update(holder_of(command) for command in commands if isinstance(command, BlockWrite))
 
         numbers = count(max(self.last_job + len(sections), _CONFIGURATION_JOB) + 1)

@@ -1,26 +1,22 @@
 """The globals and chains that `--aie-npu-to-cert` adds to the main device, and the names that it gives them."""
 
 from collections.abc import Iterable
-from itertools import chain
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
     BytesAttr,
     DenseIntOrFPElementsAttr,
-    MemRefType,
     ModuleOp,
     StringAttr,
     SymbolRefAttr,
-    TensorType,
-    UnitAttr,
-    i32,
 )
 from xdsl.ir import Operation
 
+from aiekit.control.payloads import constant_global
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.aiex import cert
-from aiekit.dialects.base import located, walk
+from aiekit.dialects.base import location_of, walk
 from aiekit.dialects.scope import Scope, symbol_name
 from aiekit.passes.cert.reading import words_of
 
@@ -53,14 +49,7 @@ class Globals:
 
     def add(self, name: str, data: bytes, origin: Operation | None) -> Operation:
         """A new global, just before the one that it is made from if that is the main device's."""
-        properties = {
-            "sym_name": StringAttr(name),
-            "sym_visibility": StringAttr("private"),
-            "type": MemRefType(i32, [len(data) // 4]),
-            "initial_value": DenseIntOrFPElementsAttr(TensorType(i32, [len(data) // 4]), BytesAttr(data)),
-            "constant": UnitAttr(),
-        }
-        op = located(memref.GlobalOp.create(properties=properties), origin)
+        op = constant_global(StringAttr(name), data, None if origin is None else location_of(origin))
         if origin is not None and origin.parent is self.main.block:
             self.main.block.insert_op_before(op, origin)
         else:
@@ -92,7 +81,7 @@ class Globals:
     def insert(self) -> None:
         data = (memref.GlobalOp, cert.CertUcDmaChainOp)
         anchor = next(op for op in self.main.block.ops if not isinstance(op, data))
-        self.main.block.insert_ops_before(list(chain(self.added, self.chains)), anchor)
+        self.main.block.insert_ops_before(self.added + self.chains, anchor)
 
 
 def name_of(op: Operation) -> str:

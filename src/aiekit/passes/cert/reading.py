@@ -22,7 +22,6 @@ from aiekit.cert.program import (
     chain,
     payload,
 )
-from aiekit.cert.rules import BARRIERS
 from aiekit.diagnostics import AiekitError
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aiex import cert
@@ -52,7 +51,7 @@ OPCODES: dict[type[cert.CertInstruction], isa.Opcode] = {
     cert.CertSaveRegisterOp: isa.SAVE_REGISTER,
 }
 REGISTER_FLAGS = {"address_is_reg": isa.ADDRESS_IN_REGISTER, "value_is_reg": isa.VALUE_IN_REGISTER}
-_LONGEST_DESCRIPTOR = 0x7FFF
+_LONGEST_DESCRIPTOR = (1 << isa.LENGTH_BITS) - 1
 
 
 class Reading:
@@ -65,7 +64,8 @@ class Reading:
         self.symbols: dict[Block, str] = {}
         self.missing: list[AiekitError] = []
         self._definitions: dict[str, Operation] = {}
-        self._blocks: dict[tuple[str, bool], Block] = {}
+        self._chains: dict[str, Block] = {}
+        self._payloads: dict[str, Block] = {}
         self._labels: dict[str, str] = {}
         self._pushed: set[Block] = set()
         self._placed: dict[int, Group] = {}  # for each controller, the group that its next placed page joins
@@ -164,7 +164,9 @@ class Reading:
 
     def _instruction(self, op: cert.CertInstruction) -> Instruction:
         opcode = OPCODES[type(op)]
-        flags = [sum(bit for name, bit in REGISTER_FLAGS.items() if name in op.properties)] * (opcode is isa.WRITE_32_D)
+        flags = []
+        if opcode is isa.WRITE_32_D:
+            flags.append(sum(bit for name, bit in REGISTER_FLAGS.items() if name in op.properties))
         operands = [self._operand(op, *pair) for pair in zip(op.FIELDS, opcode.fields[len(flags) :])]
         symbolic = isa.DATA in opcode.fields or isa.SCOPE in opcode.fields
         instruction = Instruction(opcode, (*flags, *operands), location_of(op), symbolic)
@@ -180,19 +182,18 @@ class Reading:
             return self._payload(symbol, op) if isinstance(op, cert.CertApplyOffset57Op) else self._push(symbol, op)
         value = op.integer(name)
         if field is isa.BARRIER:
-            kind, first, _ = BARRIERS[OPCODES[type(op)]]
-            return Spelled(value + first, f"${kind[0]}b{value}")
+            barriers = isa.BARRIERS[OPCODES[type(op)]]
+            return Spelled(value + barriers.first, f"${barriers.prefix}{value}")
         value %= 1 << int(attribute.type.bitwidth)
-        largest = field.largest // 2 if field is isa.ARGUMENT and value != isa.CONTROL_CODE else field.largest
-        if value > largest:
+        if largest := field.exceeded_limit(value):
             raise error_at(op, f"'{name}' is {value}, but the instruction holds at most {largest}")
         return value
 
     def _push(self, symbol: str, user: Operation) -> Block:
-        block = self._blocks.get((symbol, True))
+        block = self._chains.get(symbol)
         if block is None:
             self.missing.append(error_at(user, f"there is no aiex.cert.uc_dma_chain @{symbol}"))
-            block = self._blocks[symbol, True] = chain(symbol, [], private=False)
+            block = self._chains[symbol] = chain(symbol, [], private=False)
         block.private &= block not in self._pushed
         self._pushed.add(block)
         return block
@@ -204,7 +205,7 @@ class Reading:
         block = chain(self.program.names.like(symbol or "unnamed"), descriptors, location_of(op), whole)
         self.ops[block] = op
         if symbol is not None:
-            self._blocks[symbol, True], self.symbols[block] = block, symbol
+            self._chains[symbol], self.symbols[block] = block, symbol
         return block
 
     def _descriptor(self, op: cert.CertUcDmaBdOp) -> Descriptor:
@@ -215,16 +216,16 @@ class Reading:
         return Descriptor(data, op.integer("local_address") % (1 << 32), words, op.integer("next_bd") != 0)
 
     def _payload(self, symbol: str, user: Operation) -> Block:
-        if (symbol, False) not in self._blocks:
+        if symbol not in self._payloads:
             holder = self._definitions.get(symbol)
             data = words_of(holder)
             if data is None:
                 problem = "is not a memref.global with 32-bit integers as its value" if holder else "is not defined"
                 self.missing.append(error_at(user, f"the data @{symbol} {problem}"))
             block = payload(self.program.names.like(symbol), data or b"", location_of(holder or user))
-            self._blocks[symbol, False], self.symbols[block] = block, symbol
+            self._payloads[symbol], self.symbols[block] = block, symbol
             self.ops[block] = holder or user
-        return self._blocks[symbol, False]
+        return self._payloads[symbol]
 
 
 def words_of(holder: Operation | None) -> bytes | None:

@@ -9,7 +9,6 @@ from xdsl.ir import Block as OpBlock
 
 from aiekit.cert import isa
 from aiekit.cert.program import Block, Instruction, Job, Page, PageKind, descriptors_of
-from aiekit.cert.rules import BARRIERS
 from aiekit.diagnostics import Location, Where
 from aiekit.dialects.aie.device import EndOp
 from aiekit.dialects.aiex import cert
@@ -43,7 +42,7 @@ def instruction_op(instruction: Instruction, symbol: Symbols) -> Operation:
         if field is isa.DATA or field is isa.SCOPE:
             properties[name] = _reference(symbol(operand) if field is isa.DATA else operand)
         elif field is isa.BARRIER:
-            properties[name] = int_attr(operand - BARRIERS[opcode][1])
+            properties[name] = int_attr(operand - isa.BARRIERS[opcode].first)
         elif field.code == "I" and opcode is not isa.REMOTE_BARRIER:
             properties[name] = unsigned_attr(operand)
         else:

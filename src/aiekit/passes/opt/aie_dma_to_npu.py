@@ -6,7 +6,8 @@ from typing import Any
 from xdsl.ir import Operation, SSAValue
 
 from aiekit.commands import BlockWrite
-from aiekit.control.npu_ops import Payloads, absolute_address, command_ops, ops_for, symbol_place
+from aiekit.control.npu_ops import absolute_address, command_ops, ops_for, symbol_place
+from aiekit.control.payloads import Payloads
 from aiekit.control.sequence import transfers
 from aiekit.control.sequence.addresses import address_commands
 from aiekit.control.sequence.channels import Channel, Site, descriptor_bits

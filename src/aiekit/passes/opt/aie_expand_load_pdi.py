@@ -4,7 +4,8 @@ from xdsl.dialects.builtin import ModuleOp
 
 from aiekit.commands import LoadPdi
 from aiekit.control.configuration import elf_programs
-from aiekit.control.npu_ops import Payloads, command_of, ops_for
+from aiekit.control.npu_ops import command_of, ops_for
+from aiekit.control.payloads import Payloads
 from aiekit.control.reloads import LoadExpander
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aiex.loading import ExpandMode, NpuLoadPdiOp
