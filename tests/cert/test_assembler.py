@@ -14,7 +14,7 @@ from aiekit.cert.decoder import decode
 from aiekit.cert.encoding import Options
 from aiekit.cert.targets import AIE4
 from aiekit.diagnostics import AiekitError, Source, collect_warnings
-from aiekit.formats.elf_reader import read_elf
+from aiekit.formats.elf.reader import read_elf
 from aiekit.formats.json_input import Json
 
 IMAGE = "image:\n" + ".long 0x0\n" * 9

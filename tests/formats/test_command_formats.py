@@ -15,7 +15,7 @@ from aiekit.diagnostics import AiekitError, ByteLocation
 from aiekit.formats import cdo, control_packets, hex_text, pdi, transaction, xclbin
 from aiekit.formats.control_packets import Controller
 from aiekit.formats.core_elf import read_program
-from aiekit.formats.elf_transaction import Stream, TransactionKernel, transaction_full_elf
+from aiekit.formats.elf.transaction import Stream, TransactionKernel, transaction_full_elf
 from aiekit.formats.xclbin_partition import Image, Partition
 from aiekit.hardware.devices import DEVICES, device_named
 from aiekit.hardware.kinds import Tile

@@ -13,9 +13,9 @@ from support import error_of, line_with
 
 from aiekit.commands import AddressPatch, BlockWrite, CreateScratchpad, LoadPdi, Preempt, Sync, Write
 from aiekit.diagnostics import AiekitError, Source, collect_warnings
-from aiekit.formats.elf_patches import read_patches
-from aiekit.formats.elf_reader import read_elf
-from aiekit.formats.elf_transaction import Stream, described_full_elf, transaction_elf
+from aiekit.formats.elf.patches import read_patches
+from aiekit.formats.elf.reader import read_elf
+from aiekit.formats.elf.transaction import Stream, described_full_elf, transaction_elf
 from aiekit.formats.json_input import Json
 from aiekit.formats.transaction import encode
 from aiekit.hardware.devices import device_named

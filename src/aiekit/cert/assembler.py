@@ -6,9 +6,9 @@ from aiekit.cert.parser import Parser
 from aiekit.cert.program import Assembly, symbolic_instructions
 from aiekit.cert.targets import ANY_SYSTEM, Target
 from aiekit.diagnostics import AiekitError, Source, warn
-from aiekit.formats.elf import Abi, Kernel, Payload, Relocation, full_elf, plain_elf
-from aiekit.formats.elf_kernels import custom_sections, instance_patches, kernels_of
-from aiekit.formats.elf_patches import PacketPatches
+from aiekit.formats.elf.container import Abi, Kernel, Payload, Relocation, full_elf, plain_elf
+from aiekit.formats.elf.kernels import custom_sections, instance_patches, kernels_of
+from aiekit.formats.elf.patches import PacketPatches
 from aiekit.formats.json_input import Finder, Json
 
 _FULL_ABI = Abi(ANY_SYSTEM, 0x03)

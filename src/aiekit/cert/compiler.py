@@ -65,7 +65,7 @@ class Compiled(NamedTuple):
     def elf(self, dump: bool = True) -> bytes:
         """What `aiekit asm` makes of `files()`. `.dump` quotes their lines, so only it needs them printed."""
         from aiekit.cert.encoding import PLAIN_ABI, Options, encode
-        from aiekit.formats.elf import plain_elf
+        from aiekit.formats.elf.container import plain_elf
 
         controllers = self.controllers(Printer(self.program, listed=True).ends if dump else {})
         payloads = encode(Assembly(controllers, (self.program.columns, 0)), Options(self.target, dump))

@@ -12,9 +12,9 @@ from aiekit.cert import isa
 from aiekit.cert.isa import Opcode
 from aiekit.cert.targets import AIE2PS, AIE4, ANY_SYSTEM, TARGETS, Target
 from aiekit.diagnostics import AiekitError, ByteLocation
-from aiekit.formats import elf
-from aiekit.formats.elf import Payload, Relocation
-from aiekit.formats.elf_reader import read_elf
+from aiekit.formats.elf import container
+from aiekit.formats.elf.container import Payload, Relocation
+from aiekit.formats.elf.reader import read_elf
 
 _SYSTEMS = {number: (target, name) for target in TARGETS.values() for name, number in target.systems.items()}
 _SECTION = re.compile(r"\.(ctrltext|ctrldata|pad)\.([0-9]{1,3})(?:\.([0-9]{1,5}))?")
@@ -89,7 +89,7 @@ class Image(NamedTuple):
 
 
 def is_cert_elf(data: bytes) -> bool:
-    return data.startswith(elf.MAGIC) and len(data) > 7 and data[7] in (ANY_SYSTEM, *_SYSTEMS)
+    return data.startswith(container.MAGIC) and len(data) > 7 and data[7] in (ANY_SYSTEM, *_SYSTEMS)
 
 
 def decode(data: bytes, name: str = "<elf>") -> list[Image]:

@@ -19,8 +19,8 @@ from aiekit.cert.program import (
 )
 from aiekit.cert.targets import ANY_SYSTEM, Target
 from aiekit.diagnostics import AiekitError
-from aiekit.formats.elf import MOST_SECTIONS, Abi, Payload, Relocation
-from aiekit.formats.elf_patches import SCALAR
+from aiekit.formats.elf.container import MOST_SECTIONS, Abi, Payload, Relocation
+from aiekit.formats.elf.patches import SCALAR
 
 PLAIN_ABI = Abi(ANY_SYSTEM, 0x02)
 

@@ -27,7 +27,7 @@ from aiekit.commands import (
     unpack_words,
 )
 from aiekit.diagnostics import AiekitError
-from aiekit.formats.elf_patches import SHIM_DESCRIPTORS
+from aiekit.formats.elf.patches import SHIM_DESCRIPTORS
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import Architecture, Direction, Tile
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from aiekit.diagnostics import AiekitError
-from aiekit.formats import elf_patches
-from aiekit.formats.elf_patches import AddressField
+from aiekit.formats.elf import patches
+from aiekit.formats.elf.patches import AddressField
 from aiekit.hardware.kinds import Direction, TileKind
 
 # A token names the channel that sent it by an actor number. Each kind of tile has its S2MM and its MM2S numbers.
@@ -53,8 +53,8 @@ class Target(NamedTuple):
 AIE2PS = Target(
     "aie2ps",
     {"shim": ((0, 1), (6, 7)), "mem": (range(6), range(6, 12)), "tile": ((0, 1), (6, 7))},
-    elf_patches.AIE2PS_DESCRIPTOR,
-    elf_patches.AIE2PS_PACKET,
+    patches.AIE2PS_DESCRIPTOR,
+    patches.AIE2PS_PACKET,
     packet_lead=8,
     preempts=False,
     systems={"aie2ps": 0x40},
@@ -67,8 +67,8 @@ AIE4 = Target(
         "mem": (range(8), _AIE4_MEMORY_MM2S),
         "tile": ((0, 1), (6,)),
     },
-    elf_patches.AIE4_DESCRIPTOR,
-    elf_patches.AIE4_PACKET,
+    patches.AIE4_DESCRIPTOR,
+    patches.AIE4_PACKET,
     packet_lead=4,
     preempts=True,
     systems={"aie4": 0x4B, "aie4-a": 0x56, "aie4-z": 0x69},

@@ -10,9 +10,9 @@ from aiekit.cert.targets import TARGETS
 from aiekit.cli.arguments import ArgumentParser, parser
 from aiekit.diagnostics import AiekitError, Source, warn
 from aiekit.files import read_bytes, write_outputs
-from aiekit.formats import elf_transaction
-from aiekit.formats.elf_patches import PacketPatches, read_patches
-from aiekit.formats.elf_reader import read_elf
+from aiekit.formats.elf import transaction
+from aiekit.formats.elf.patches import PacketPatches, read_patches
+from aiekit.formats.elf.reader import read_elf
 from aiekit.formats.json_input import Json, search
 
 _CONFIG = "_config"
@@ -80,15 +80,15 @@ def _build(given: Namespace, folders: list[str]) -> bytes:
     family = given.target.removesuffix(_CONFIG)
     if root and family != given.target:
         if family not in TARGETS:
-            return elf_transaction.described_full_elf(root, find)
+            return transaction.described_full_elf(root, find)
         return assemble_kernels(root, find, _options(family, given.flag))
     patches = read_patches(root) if root else PacketPatches()
     if family in TARGETS:
         return assemble(Source.read(given.code), find, _options(family, given.flag), patches)
     packets = read_bytes(given.controlpkt) if given.controlpkt else b""
-    stream = elf_transaction.Stream(read_bytes(given.code), packets, patches, given.code)
-    first = 1 if "legacydpuxclbin" in given.flag else elf_transaction.FIRST_XCLBIN_ARGUMENT
-    return elf_transaction.transaction_elf(stream, dict(map(_program_packet, _split(given.pmctrl))), first)
+    stream = transaction.Stream(read_bytes(given.code), packets, patches, given.code)
+    first = 1 if "legacydpuxclbin" in given.flag else transaction.FIRST_XCLBIN_ARGUMENT
+    return transaction.transaction_elf(stream, dict(map(_program_packet, _split(given.pmctrl))), first)
 
 
 def _options(family: str, flags: list[str]) -> Options:

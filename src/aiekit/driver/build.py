@@ -117,7 +117,7 @@ class Build:
     def ctrlpkt_elf(self, device: str | None = None) -> bytes | None:
         """That stream and the packets in one ELF."""
         from aiekit.driver.packages import packet_stream
-        from aiekit.formats.elf_transaction import transaction_elf
+        from aiekit.formats.elf.transaction import transaction_elf
 
         packets, commands, argument = self.packet_outputs(device)
         if commands is None:
@@ -166,7 +166,7 @@ class Build:
     def elf(self, device: str | None = None, sequence: str | None = None) -> bytes:
         """A runtime sequence as the ELF that goes with an xclbin."""
         from aiekit.driver.packages import stream_of
-        from aiekit.formats.elf_transaction import transaction_elf
+        from aiekit.formats.elf.transaction import transaction_elf
 
         owner = self._npu(device)
         op, fold = self.design.sequence(owner, sequence), self.design.options.fold_ddr_addr_offset

@@ -13,9 +13,9 @@ from aiekit.diagnostics import AiekitError
 from aiekit.dialects.base import error_at
 from aiekit.files import read_bytes
 from aiekit.formats import transaction, xclbin
-from aiekit.formats.elf_kernels import kernel_symbol
-from aiekit.formats.elf_patches import PacketPatches
-from aiekit.formats.elf_transaction import Stream, TransactionKernel, transaction_full_elf
+from aiekit.formats.elf.kernels import kernel_symbol
+from aiekit.formats.elf.patches import PacketPatches
+from aiekit.formats.elf.transaction import Stream, TransactionKernel, transaction_full_elf
 from aiekit.formats.xclbin_partition import Image, Partition
 from aiekit.hardware.devices import device_named
 

@@ -56,7 +56,7 @@ def _xclbin(data: bytes, name: str, assumed: Device) -> list[Part]:
 
 def _sections(data: bytes, name: str) -> Iterator[tuple[str, str, bytes]]:
     """Each section of a transaction ELF, after the name of the kernel and instance that it belongs to."""
-    from aiekit.formats.elf_reader import read_elf
+    from aiekit.formats.elf.reader import read_elf
 
     contents = read_elf(data, name)
     yield from (("", payload.name, payload.data) for payload in contents.payloads)

@@ -14,7 +14,7 @@ from aiekit.cert.decoder import DecodedJob, DecodedPage, decode
 from aiekit.cert.targets import Target
 from aiekit.commands import BlockWrite, Command, LoadPdi, MaskPoll, MaskWrite, Sync, Write
 from aiekit.diagnostics import AiekitError, ByteLocation, Where
-from aiekit.formats.elf_patches import AIE2PS_DESCRIPTOR, AIE4_DESCRIPTOR
+from aiekit.formats.elf.patches import AIE2PS_DESCRIPTOR, AIE4_DESCRIPTOR
 from aiekit.sim.controller import Controller
 from aiekit.sim.hangs import Blocked, Stall
 from aiekit.sim.jobs import Barriers, Steps, Thread, interleave

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from aiekit.formats.elf import Payload
-from aiekit.formats.elf_patches import PacketPatches, read_patches
+from aiekit.formats.elf.container import Payload
+from aiekit.formats.elf.patches import PacketPatches, read_patches
 from aiekit.formats.json_input import Finder, Json
 
 _MANGLED_TYPES = {"char *": "Pc", "void *": "Pv", "int *": "Pi", "scalar": "i"}

@@ -1,11 +1,11 @@
-"""Reads an ELF of control code back into the records that `formats.elf` writes one from."""
+"""Reads an ELF of control code back into the records that `container` writes one from."""
 
 from struct import Struct
 from typing import Any, NamedTuple
 
 from aiekit.diagnostics import AiekitError, ByteLocation
-from aiekit.formats import elf
-from aiekit.formats.elf import Abi, Kernel, Payload, Relocation
+from aiekit.formats.elf import container
+from aiekit.formats.elf.container import Abi, Kernel, Payload, Relocation
 
 _WORD = Struct("<I")
 _LONGEST_NAME = 4096
@@ -45,7 +45,7 @@ def read_elf(data: bytes, name: str = "<elf>") -> Contents:
     payloads = {
         index: Payload(reader.name(header), reader.content(header), bool(header.flags & 4), relocations.get(index, ()))
         for index, header in enumerate(reader.headers)
-        if header.kind in (elf.PROGBITS, elf.CUSTOM)
+        if header.kind in (container.PROGBITS, container.CUSTOM)
     }
     kernels = reader.take_groups(payloads)
     return Contents(reader.abi, list(payloads.values()), kernels, reader.columns())
@@ -54,14 +54,14 @@ def read_elf(data: bytes, name: str = "<elf>") -> Contents:
 class _Reader:
     def __init__(self, data: bytes, file: str) -> None:
         self.data, self.file = data, file
-        if len(data) < elf.FILE_HEADER.size or not data.startswith(elf.MAGIC):
+        if len(data) < container.FILE_HEADER.size or not data.startswith(container.MAGIC):
             raise self.error("this is not a 32-bit little-endian ELF", 0)
-        _, system, version, _, _, _, _, _, self.table, *_, count, names = elf.FILE_HEADER.unpack_from(data)
+        _, system, version, _, _, _, _, _, self.table, *_, count, names = container.FILE_HEADER.unpack_from(data)
         self.abi = Abi(system, version)
-        table = data[self.table : self.table + count * elf.SECTION_HEADER.size]
-        if len(table) != count * elf.SECTION_HEADER.size:
+        table = data[self.table : self.table + count * container.SECTION_HEADER.size]
+        if len(table) != count * container.SECTION_HEADER.size:
             raise self.error("the section table runs past the end of the file", 32)
-        self.headers = [_Header(*fields) for fields in elf.SECTION_HEADER.iter_unpack(table)]
+        self.headers = [_Header(*fields) for fields in container.SECTION_HEADER.iter_unpack(table)]
         self._check_extents()
         self.names = self.header(names)
         self._symbols: dict[int, list[_Symbol]] = {}
@@ -108,7 +108,7 @@ class _Reader:
             table = self.header(user.link)
             self._symbols[user.link] = [
                 _Symbol(self.string(self.header(table.link), name), size, section)
-                for name, _, size, _, section in self.entries(table, elf.SYMBOL)
+                for name, _, size, _, section in self.entries(table, container.SYMBOL)
             ]
         if index >= len(self._symbols[user.link]):
             raise self.error(f"this section names symbol {index}, which does not exist", user.offset)
@@ -117,14 +117,16 @@ class _Reader:
     def relocations(self) -> dict[int, list[Relocation]]:
         found: dict[int, list[Relocation]] = {}
         for header in self.headers:
-            for offset, info, addend in self.entries(header, elf.RELOCATION) if header.kind == elf.RELA else ():
+            for offset, info, addend in (
+                self.entries(header, container.RELOCATION) if header.kind == container.RELA else ()
+            ):
                 name, size, section = self.symbol(header, info >> 8)
                 found.setdefault(section, []).append(Relocation(offset, name, info & 0xFF, addend, size))
         return found
 
     def take_groups(self, payloads: dict[int, Payload]) -> list[Kernel]:
         kernels: dict[str, Kernel] = {}
-        for header in (header for header in self.headers if header.kind == elf.GROUP):
+        for header in (header for header in self.headers if header.kind == container.GROUP):
             instance = self.symbol(header, header.info)
             symbol = self.symbol(header, instance.section).name
             members = kernels.setdefault(symbol, Kernel(symbol, {})).instances.setdefault(instance.name, [])
@@ -137,6 +139,6 @@ class _Reader:
 
     def columns(self) -> int | None:
         for header in self.headers:
-            if header.kind == elf.NOTES and self.name(header) == elf.COLUMNS_NOTE:
-                return int.from_bytes(self.content(header)[elf.NOTE.size :][:4], "little")
+            if header.kind == container.NOTES and self.name(header) == container.COLUMNS_NOTE:
+                return int.from_bytes(self.content(header)[container.NOTE.size :][:4], "little")
         return None

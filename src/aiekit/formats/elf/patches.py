@@ -4,7 +4,7 @@ import struct
 from typing import NamedTuple
 
 from aiekit.diagnostics import AiekitError, Where
-from aiekit.formats.elf import Relocation
+from aiekit.formats.elf.container import Relocation
 from aiekit.formats.json_input import Json
 
 LARGEST_ARGUMENT = 512

@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from aiekit.diagnostics import AiekitError, ByteLocation, warn
-from aiekit.formats import elf_patches
-from aiekit.formats.elf import Abi, Kernel, Payload, Relocation, full_elf, plain_elf
-from aiekit.formats.elf_kernels import custom_sections, instance_patches, kernels_of
-from aiekit.formats.elf_patches import SHIM_DESCRIPTORS, PacketPatches
+from aiekit.formats.elf import patches
+from aiekit.formats.elf.container import Abi, Kernel, Payload, Relocation, full_elf, plain_elf
+from aiekit.formats.elf.kernels import custom_sections, instance_patches, kernels_of
+from aiekit.formats.elf.patches import SHIM_DESCRIPTORS, PacketPatches
 from aiekit.formats.json_input import Finder, Json
 
 TRANSACTION_SYSTEM = 0x45
@@ -51,7 +51,7 @@ class Stream(NamedTuple):
 
 
 class TransactionKernel(NamedTuple):
-    """`symbol` comes from `elf_kernels.kernel_symbol`. PDIs and program memory packets are keyed by id."""
+    """`symbol` comes from `kernels.kernel_symbol`. PDIs and program memory packets are keyed by id."""
 
     symbol: str
     instances: Mapping[str, Stream]
@@ -107,7 +107,7 @@ def _program_payloads(programs: Mapping[int, bytes], executable: bool) -> list[P
 
 
 def _payloads(stream: Stream, first: int, pdis: Collection[int], programs: Mapping[int, bytes]) -> list[Payload]:
-    kind, size = elf_patches.TRANSACTION_PACKET, len(stream.packets)
+    kind, size = patches.TRANSACTION_PACKET, len(stream.packets)
     sites = [site.relocation(kind, 8, size, first) for site in stream.patches.sites]
     walker = _Walker(stream, first, pdis, programs)
     relocations = list(walker.relocations())
@@ -168,9 +168,9 @@ class _Walker:
             elif opcode == _LOAD_PDI:
                 if (number := self.word(at) >> 16) not in self.pdis:
                     raise self.error(f"this loads PDI {number}, which only a full ELF that lists that id can hold", at)
-                yield Relocation(at + 8, f".pdi.{number}", elf_patches.POINTER, 0, self.word(at + 4))
+                yield Relocation(at + 8, f".pdi.{number}", patches.POINTER, 0, self.word(at + 4))
             elif opcode == _SCRATCHPAD:
-                yield Relocation(at + 8, "scratch-pad-ctrl", elf_patches.POINTER, 0, self.word(at + 4))
+                yield Relocation(at + 8, "scratch-pad-ctrl", patches.POINTER, 0, self.word(at + 4))
             elif opcode == _LOAD_PROGRAM:
                 program, loading = self._program_load(at)
             elif opcode == _PREEMPT:
@@ -200,8 +200,8 @@ class _Walker:
         address, argument, addend = struct.unpack_from("<8xIB3xQ" if self.compact else "<24xQQQ", self.code, at)
         if address & 0xFFFFFFF0 not in self.images:
             raise self.error(f"no block write before this patch holds the descriptor at {address:#x}", at)
-        if addend >> 32 or argument > elf_patches.LARGEST_ARGUMENT:
-            limits = f"offsets of 32 bits and arguments up to {elf_patches.LARGEST_ARGUMENT}"
+        if addend >> 32 or argument > patches.LARGEST_ARGUMENT:
+            limits = f"offsets of 32 bits and arguments up to {patches.LARGEST_ARGUMENT}"
             raise self.error(f"an ELF holds {limits}, not offset {addend:#x} of argument {argument}", at)
         start, end = self.images[address & 0xFFFFFFF0]
         register, symbol = address & 0xFFFFF, str(argument + self.first)
@@ -210,7 +210,7 @@ class _Walker:
             return
         for descriptors, word, mask in _SCALAR_FIELDS:
             if register - word in descriptors:
-                yield Relocation(start + word, symbol, elf_patches.SCALAR, addend, mask)
+                yield Relocation(start + word, symbol, patches.SCALAR, addend, mask)
                 return
         warn(f"an ELF cannot patch register {register:#x}, so this patch has no effect", ByteLocation(self.name, at))
 
@@ -221,4 +221,4 @@ class _Walker:
         struct.pack_into("<II", self.code, start + 4, low & 3, high & 0xFFFF0000)
         if words >> 30:
             raise self.error(f"an ELF cannot describe a transfer of {4 * words} bytes", start)
-        return Relocation(start, symbol, elf_patches.TRANSACTION_DESCRIPTOR, addend, 4 * words)
+        return Relocation(start, symbol, patches.TRANSACTION_DESCRIPTOR, addend, 4 * words)
