@@ -9,8 +9,8 @@ import types
 from pathlib import Path
 
 import pytest
-from peano_support import install
 from support import cli, read
+from support.peano import install
 
 import aiekit
 from aiekit.cli.main import COMMANDS

@@ -3,10 +3,10 @@
 from itertools import count, cycle
 
 import pytest
-from core_trace import trace
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from support import device_text, error_of, line_with, lowered, opt, read
+from support.core_trace import trace
 
 from aiekit.array.fifos import lower_fifos
 from aiekit.diagnostics import collect_warnings

@@ -3,16 +3,17 @@ import json
 from pathlib import Path
 
 import pytest
-from cert_support import assembled, finder, pages_of, words
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import cli, error_of, line_with
+from support.cert import assembled, finder, pages_of
 
 from aiekit.cert import isa, parser
 from aiekit.cert.assembler import assemble_kernels
 from aiekit.cert.decoder import decode
 from aiekit.cert.encoding import Options
 from aiekit.cert.targets import AIE4
+from aiekit.commands import pack_words
 from aiekit.diagnostics import AiekitError, Source, collect_warnings
 from aiekit.formats.elf.reader import read_elf
 from aiekit.formats.json_input import Json
@@ -56,7 +57,7 @@ def test_a_page_is_its_header_code_filler_chains_and_then_words():
     sections = payloads(assembled(text, dump=False))
     code = "ffff0000 00000000 64000000 00000000 00000000 18000000 0e003000 01000400 09002000 07000000 ff000000 a5a5a5a5"
     assert sections[".ctrltext.0.0"].data == bytes.fromhex(code)
-    assert sections[".ctrldata.0.0"].data == words(0x40008, 16, 0x1D000, 0).ljust(8192 - 48, b"\0")
+    assert sections[".ctrldata.0.0"].data == pack_words(0x40008, 16, 0x1D000, 0).ljust(8192 - 48, b"\0")
     assert [entry[:3] for entry in sections[".ctrltext.0.0"].relocations] == [(48, "2", 2)]
 
 
@@ -102,7 +103,7 @@ def test_pads_follow_the_pages_in_order_of_name():
     (page,) = pages_of(elf)
     assert payloads(elf)[".pad.0"].data == b"abcd" + bytes(8)
     assert page.relocations[0].symbol == "control-code-0"
-    assert page.body[36:40] == words(8192 + 4)
+    assert page.body[36:40] == pack_words(8192 + 4)
 
 
 def test_a_word_that_is_no_number_is_left_to_the_host():
@@ -209,7 +210,7 @@ def test_a_declared_target_merges_a_full_elfs_pages():
 def test_control_packets_take_their_buffers_offsets():
     (image,) = decode(kernels(job("APPLY_OFFSET_57 @image, 1, 3") + "EOF\n" + IMAGE, patch_info_file="patches"))
     assert image.pages[0][0].relocations[0].symbol == image.packets[0].name == ".ctrlpkt-3"
-    assert (image.packets[0].data, image.packets[0].relocations) == (words(0, 0, 16, 0), [(0, "0", 9, 0, 0)])
+    assert (image.packets[0].data, image.packets[0].relocations) == (pack_words(0, 0, 16, 0), [(0, "0", 9, 0, 0)])
 
 
 def test_the_command_reads_files_as_people_save_them(tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from cert_support import host_address, pages_of, replay
 from support import cli
+from support.cert import host_address, pages_of, replay
 
 import aiekit
 from aiekit.diagnostics import collect_warnings

@@ -1,9 +1,9 @@
 import contextlib
 
-from cert_support import assembled
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import cli, error_of
+from support.cert import assembled
 
 from aiekit.cert import isa
 from aiekit.cert.decoder import decode

@@ -1,10 +1,10 @@
 import struct
 
 import pytest
-from cert_support import assembled, host_address, pages_of, replay, words
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import error_of
+from support.cert import assembled, host_address, pages_of, replay
 
 from aiekit.cert import isa
 from aiekit.cert.compiler import Configuration, compile_commands
@@ -23,6 +23,7 @@ from aiekit.commands import (
     Preempt,
     Sync,
     Write,
+    pack_words,
 )
 from aiekit.diagnostics import AiekitError, collect_warnings
 from aiekit.hardware.devices import device_named
@@ -65,13 +66,16 @@ def expected(commands):
 
 def transfer(number, argument=0, offset=0):
     address = DESCRIPTOR + 32 * number
-    return [BlockWrite(address, words(64, 7, 0xABCD1234, 3, 4, 5, 6, 7)), AddressPatch(address + 4, argument, offset)]
+    return [
+        BlockWrite(address, pack_words(64, 7, 0xABCD1234, 3, 4, 5, 6, 7)),
+        AddressPatch(address + 4, argument, offset),
+    ]
 
 
 WORD = st.integers(0, 2**32 - 1)
 BLOCKS = st.builds(
     lambda start, count, word: [
-        BlockWrite(0x100000 + 4 * start, words(word, 1) * (count // 2) + words(2) * (count % 2))
+        BlockWrite(0x100000 + 4 * start, pack_words(word, 1) * (count // 2) + pack_words(2) * (count % 2))
     ],
     st.integers(0, 64),
     st.integers(0, 40) | st.integers(2020, 2040) | st.integers(0, 5000),

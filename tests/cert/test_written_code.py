@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from cert_support import assembled, cert, pages_of, replay, table
 from support import device_text, error_of, line_with, lowered, opt, read
+from support.cert import assembled, cert, pages_of, replay, table
 
 import aiekit
 from aiekit.cert import isa

@@ -8,10 +8,10 @@ import types
 from pathlib import Path
 
 import pytest
-from adder_design import adder, two_layers
 from elftools.elf.elffile import ELFFile
-from peano_support import commands, core_elf, install
 from support import cli, opt
+from support.designs import adder, two_layers
+from support.peano import commands, core_elf, install
 
 import aiekit
 from aiekit.commands import AddressPatch, BlockWrite, LoadPdi
@@ -115,11 +115,11 @@ def test_other_configurations_name_the_cores_that_they_leave_empty(flag, peano):
 def test_a_supplied_elf_must_agree_on_addresses():
     text = adder(core_attributes='{elf_file = "given.elf"}')
     Path("aie.mlir").write_text(text[: text.index("%x =")] + text[text.index("aie.end") :])
-    Path("given.elf").write_bytes(core_elf(b"my code."))
+    Path("given.elf").write_bytes(core_elf((0, b"my code.")))
     succeed("aie.mlir", "--get-pdi")
     earlier = Path("main.pdi").read_bytes()
     assert loads_program(earlier, b"my code.")
-    Path("given.elf").write_bytes(core_elf(b"my code.", {"down_buff_0": 0x70004}))
+    Path("given.elf").write_bytes(core_elf((0, b"my code."), symbols={"down_buff_0": 0x70004}))
     assert "down_buff_0" in refusal("aie.mlir", "--get-pdi")
     assert Path("main.pdi").read_bytes() == earlier
 

@@ -2,8 +2,8 @@ import json
 import struct
 
 import pytest
-from core_elfs import core_elf
 from support import cli, device_text, error_of, line_with, opt, read
+from support.peano import core_elf
 
 from aiekit.commands import BlockWrite, MaskWrite, Write
 from aiekit.control.configuration import configure, elf_programs, teardown

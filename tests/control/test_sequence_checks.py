@@ -2,8 +2,8 @@
 
 from hypothesis import given
 from hypothesis import strategies as st
-from sequence_support import UP_QUEUE, commands, copy, design, only, task, warnings, written_ids
 from support import device_text, error_of, line_with
+from support.sequences import UP_QUEUE, commands, copy, design, only, task, warnings, written_ids
 
 import aiekit
 from aiekit.commands import MaskPoll, Write

@@ -3,8 +3,8 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sequence_support import HOST, SHIM, commands, copy, design, only, task, written_ids
 from support import error_of, line_with
+from support.sequences import HOST, SHIM, commands, copy, design, only, task, written_ids
 
 import aiekit
 from aiekit.commands import AddressPatch, CreateScratchpad, LoadPdi, UpdateFromScratchpad, Write

@@ -5,7 +5,8 @@ from math import prod
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from sequence_support import (
+from support import error_of, line_with
+from support.sequences import (
     DOWN_QUEUE,
     HOST,
     UP_QUEUE,
@@ -19,7 +20,6 @@ from sequence_support import (
     warnings,
     written_ids,
 )
-from support import error_of, line_with
 
 import aiekit
 from aiekit.commands import AddressPatch, BlockWrite, MaskWrite, Sync, Write

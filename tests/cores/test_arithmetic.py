@@ -6,10 +6,10 @@ from functools import cache
 
 import numpy as np
 import pytest
-from core_support import DTYPES, Rig
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import error_of, line_with
+from support.cores import DTYPES, Rig
 
 LANES = 4
 

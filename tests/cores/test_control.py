@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 import pytest
-from core_support import Rig, design
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import error_of, opt
+from support.cores import Rig, design
 
 from aiekit.cores.host import Stop
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from core_support import DTYPES, TILE, Rig, cores_of, design
 from support import device_text, error_of, line_with
+from support.cores import DTYPES, TILE, Rig, cores_of, design
 
 from aiekit.cores.host import HostCompiler, HostCore, Stop
 from aiekit.cores.host_jit import machine_code

@@ -5,8 +5,8 @@ import shutil
 import subprocess
 
 import pytest
-from core_support import Rig, cores_of, design, device_ir
 from support import error_of, line_with, opt
+from support.cores import Rig, cores_of, design, device_ir
 
 LOCKS = "%below = aie.tile(1, 2)\n%theirs = aie.lock(%below, 3)\n%ours = aie.lock(%tile, 1)"
 PORT = "%port = arith.constant 0 : i32\n"

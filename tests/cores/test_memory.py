@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from core_support import TILE, Rig
 from hypothesis import given
 from hypothesis import strategies as st
 from support import error_of, line_with
+from support.cores import TILE, Rig
 
 from aiekit.cores.host import Stop
 

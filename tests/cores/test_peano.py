@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import pytest
-from peano_support import commands, core_elf, install
 from support import error_of, line_with, read
+from support.peano import commands, core_elf, install
 
 from aiekit.control.configuration import configure
 from aiekit.cores.memory_map import MemoryMap
@@ -130,16 +130,16 @@ def supplied(tmp_path, data):
 
 
 def test_an_elf_linked_for_other_addresses_is_refused(tmp_path):
-    assert supplied(tmp_path, core_elf(b"code", {"data": 0x70400, "other": 1})).segments[0].data == b"code"
-    (note,) = error_of(supplied, tmp_path, core_elf(b"code", {"data": 0x70420})).notes
+    assert supplied(tmp_path, core_elf((0, b"code"), symbols={"data": 0x70400, "other": 1})).segments[0].data == b"code"
+    (note,) = error_of(supplied, tmp_path, core_elf((0, b"code"), symbols={"data": 0x70420})).notes
     assert note.message == "'data' is at 0x70420 in the ELF, and at 0x70400 here"
     assert note.location.line == line_with(DESIGN, "%data =")
 
 
 def test_a_damaged_symbol_table_is_an_error(tmp_path):
-    assert "symbols" in error_of(supplied, tmp_path, core_elf(b"code", {"data": 0x70400})[:-50]).message
+    assert "symbols" in error_of(supplied, tmp_path, core_elf((0, b"code"), symbols={"data": 0x70400})[:-50]).message
 
 
 def test_too_much_code_names_the_core(tmp_path):
-    programs = {TILE: supplied(tmp_path, core_elf(bytes(0x4010)))}
+    programs = {TILE: supplied(tmp_path, core_elf((0, bytes(0x4010))))}
     assert "core (0, 2) needs 16400 bytes" in error_of(lambda: list(configure(device_of(), programs))).message

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from core_support import Rig, design
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import error_of, opt
+from support.cores import Rig, design
 
 A = np.arange(24, dtype=np.int32).reshape(2, 3, 4) * 7 % 23 - 5
 WHOLE = "vector<2x3x4xi32>"

@@ -1,8 +1,8 @@
 """The text of the ops of runtime sequences, in each generation of their syntax."""
 
 import pytest
-from sequence_support import HOST, commands, copy, design, task
 from support import error_of, line_with, opt, read
+from support.sequences import HOST, commands, copy, design, task
 
 from aiekit.dialects.printer import print_module
 

@@ -1,8 +1,8 @@
 import gc
 
 import pytest
-from adder_design import adder, two_layers
 from support import error_of, line_with
+from support.designs import adder, two_layers
 
 import aiekit
 

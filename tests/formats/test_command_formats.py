@@ -4,10 +4,10 @@ import struct
 from contextlib import suppress
 
 import pytest
-from core_elfs import core_elf
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import cli, error_of
+from support.peano import core_elf
 
 from aiekit import commands as c
 from aiekit.cli.disasm import disassemble

@@ -5,13 +5,13 @@ import struct
 from hashlib import md5
 
 import pytest
-from cert_support import finder, words
 from elftools.elf.elffile import ELFFile
 from hypothesis import given
 from hypothesis import strategies as st
 from support import error_of, line_with
+from support.cert import finder
 
-from aiekit.commands import AddressPatch, BlockWrite, CreateScratchpad, LoadPdi, Preempt, Sync, Write
+from aiekit.commands import AddressPatch, BlockWrite, CreateScratchpad, LoadPdi, Preempt, Sync, Write, pack_words
 from aiekit.diagnostics import AiekitError, Source, collect_warnings
 from aiekit.formats.elf.patches import read_patches
 from aiekit.formats.elf.reader import read_elf
@@ -20,7 +20,7 @@ from aiekit.formats.json_input import Json
 from aiekit.formats.transaction import encode
 from aiekit.hardware.devices import device_named
 
-TRANSFER = [BlockWrite(0x201D020, words(16, 0x47, 0xABCD1234, 0, 0, 0, 0, 0)), AddressPatch(0x201D024, 1, 64)]
+TRANSFER = [BlockWrite(0x201D020, pack_words(16, 0x47, 0xABCD1234, 0, 0, 0, 0, 0)), AddressPatch(0x201D024, 1, 64)]
 
 
 def stream(*commands):
@@ -34,7 +34,7 @@ def parsed(value):
 def test_a_patch_becomes_a_relocation_and_its_address_is_cleared():
     (text,) = read_elf(transaction_elf(Stream(stream(Write(0, 0), *TRANSFER)))).payloads
     assert text.relocations == [(56, "4", 5, 64, 64)]
-    assert text.data[56:68] == words(16, 3, 0xABCD0000)
+    assert text.data[56:68] == pack_words(16, 3, 0xABCD0000)
 
 
 def test_another_reader_finds_the_sections_segments_and_uid():
@@ -55,7 +55,7 @@ def test_packet_sites_come_from_the_patch_file():
 
 
 def test_a_compact_streams_program_memory_load_ends_after_its_operations():
-    write = struct.pack("<III", 1, 0x1D000, 44) + words(2, 0, 0, 0, 0, 0, 0, 0)
+    write = struct.pack("<III", 1, 0x1D000, 44) + pack_words(2, 0, 0, 0, 0, 0, 0, 0)
     body = struct.pack("<II", 9 | 1 << 8, 7) + write + write + struct.pack("<IIIB3xQ", 0x81, 24, 0x1D004, 0, 0)
     data = struct.pack("<6B2xII", 1, 0, 4, 6, 8, 1, 4, 16 + len(body)) + body
     _, text = read_elf(transaction_elf(Stream(data), {7: bytes(8)})).payloads

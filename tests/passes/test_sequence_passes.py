@@ -3,8 +3,8 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sequence_support import HOST, SHIM, commands, copy, design, only, shim_words, task
 from support import error_of, lowered, opt
+from support.sequences import HOST, SHIM, commands, copy, design, only, shim_words, task
 
 from aiekit.commands import AddressPatch, LoadPdi, MaskPoll
 from aiekit.control.npu_ops import commands_of

@@ -9,7 +9,7 @@ import subprocess
 from itertools import pairwise
 
 import pytest
-from report_support import EXAMPLES, HOSTILE, page_of, whole_array, writes
+from support.report import EXAMPLES, HOSTILE, page_of, whole_array, writes
 
 from aiekit.report import streams
 

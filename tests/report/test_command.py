@@ -3,9 +3,9 @@
 import re
 
 import pytest
-from adder_design import adder, two_layers
-from report_support import EXAMPLES, HOSTILE, data_in, page_of
 from support import cli, error_of
+from support.designs import adder, two_layers
+from support.report import EXAMPLES, HOSTILE, data_in, page_of
 
 import aiekit
 from aiekit.diagnostics import Source

@@ -3,12 +3,12 @@
 import io
 
 import pytest
-from adder_design import adder, two_layers
 from elftools.elf.elffile import ELFFile
 from hypothesis import given
 from hypothesis import strategies as st
-from report_support import EXAMPLES, data_of, writes
 from support import device_text, line_with
+from support.designs import adder, two_layers
+from support.report import EXAMPLES, data_of, writes
 
 import aiekit
 from aiekit.report import streams, survey

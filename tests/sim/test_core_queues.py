@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from core_support import cores_of, device_ir
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sim.designs import (
@@ -21,6 +20,7 @@ from sim.designs import (
     worker,
 )
 from support import error_of, opt, read
+from support.cores import cores_of, device_ir
 
 import aiekit
 
@@ -86,6 +86,30 @@ def test_two_fifos_share_a_sending_channel():
     assert (first[0], second[0]) == (5, 6)
     twins = device(*ends, core("core", body), host).replace("pkt_id = 4", "pkt_id = 3")
     assert "same packet id" in error_of(build, twins).message
+
+
+@pytest.mark.parametrize("more", ["", ", release_strategy = #aie.release_strategy<push_queue>"])
+@pytest.mark.parametrize("seed", range(2))
+def test_two_fifos_share_a_receiving_channel(more, seed):
+    transport = "transport = #aie.transport<dma, packet = #aie.packet_info<>, out_of_order = true>"
+    shared = f"{{{transport}, cons_ports = [#aie.end_port<DMA : 1>]{more}}}"
+    total = f"""%z = aie.objectfifo.acquire @b(Consume, 1) : {words(1)}
+    %left = memref.load %x[%c0] : {words(1)}
+    %right = memref.load %z[%c0] : {words(1)}
+    %product = arith.muli %left, %right : i32
+    memref.store %product, %y[%c0] : {words(1)}
+    aie.objectfifo.release @b(Consume, 1)"""
+    text = device(
+        "%far = aie.tile(1, 4)",
+        *(fifo("up", "shim", "above far", 1), fifo("down", "core", "shim", 1)),
+        *(fifo("a", "above", "core", 1, attributes=shared), fifo("b", "far", "core", 1, attributes=shared)),
+        *(worker("above", "up", "a", 1, add(1, 1)), worker("far", "up", "b", 1, add(2, 1))),
+        worker("core", "a", "down", 1, total),
+        send_and_receive(9),
+    )
+    result = np.zeros(9, np.int32)
+    run(text, counting(9), result, schedule="random", seed=seed)
+    assert np.array_equal(result, (counting(9) + 1) * (counting(9) + 2))
 
 
 def test_a_shim_cannot_push():

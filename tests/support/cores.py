@@ -5,7 +5,6 @@ from collections import defaultdict
 import numpy as np
 from llvmlite import binding
 from ml_dtypes import bfloat16
-from support import read
 
 from aiekit.cores.host import HostCompiler, HostCore, Stop
 from aiekit.cores.peano_ir import peano_ir
@@ -13,6 +12,7 @@ from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.base import walk
 from aiekit.dialects.scope import Scope
 from aiekit.hardware.kinds import Tile
+from support import read
 
 TILE = Tile(1, 3)
 DTYPES = {

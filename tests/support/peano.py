@@ -8,23 +8,32 @@ import sys
 from pathlib import Path
 
 
-def core_elf(code, symbols=None):
-    """A core's ELF: code at address 0, and absolute global symbols."""
-    names, table = b"\0", bytes(16)
-    for name, address in (symbols or {}).items():
-        table += struct.pack("<IIIBBH", len(names), address, 0, 0x10, 0, 0xFFF1)
-        names += name.encode() + b"\0"
-    table_at, names_at = 84 + len(code), 84 + len(code) + len(table)
-    header = struct.pack(
-        "<4s3B9xHHIIIII6H", b"\x7fELF", 1, 1, 1, 2, 0x108, 1, 0, 52, names_at + len(names), 0, 52, 32, 1, 40, 3, 2
-    )
-    segment = struct.pack("<8I", 1, 84, 0, 0, len(code), len(code), 5, 16)
-    sections = [
-        (0,) * 10,
-        (0, 2, 0, 0, table_at, len(table), 2, 1, 4, 16),
-        (0, 3, 0, 0, names_at, len(names), 0, 0, 1, 0),
-    ]
-    return header + segment + code + table + names + b"".join(struct.pack("<10I", *section) for section in sections)
+def core_elf(*segments, symbols=None, machine=0x108, flags=3):
+    """Each segment is (address, contents) or (address, contents, size in memory). Symbols are absolute and global."""
+    start = 52 + 32 * len(segments)
+    headers = contents = b""
+    for address, data, *size in segments:
+        headers += struct.pack(
+            "<8I", 1, start + len(contents), address, address, len(data), *(size or [len(data)]), 5, 4
+        )
+        contents += data
+    sections, sections_at = [], 0
+    if symbols is not None:
+        names, table = b"\0", bytes(16)
+        for name, address in symbols.items():
+            table += struct.pack("<IIIBBH", len(names), address, 0, 0x10, 0, 0xFFF1)
+            names += name.encode() + b"\0"
+        table_at = start + len(contents)
+        sections = [
+            (0,) * 10,
+            (0, 2, 0, 0, table_at, len(table), 2, 1, 4, 16),
+            (0, 3, 0, 0, table_at + len(table), len(names), 0, 0, 1, 0),
+        ]
+        sections_at = table_at + len(table) + len(names)
+        contents += table + names + b"".join(struct.pack("<10I", *section) for section in sections)
+    counts = (52, 32, len(segments), 40, len(sections), 2 if sections else 0)
+    header = struct.pack("<7s9xHHIIIII6H", b"\x7fELF\1\1\1", 2, machine, 1, 0, 52, sections_at, flags, *counts)
+    return header + headers + contents
 
 
 def install(folder):
@@ -54,7 +63,8 @@ def _act(folder, name, arguments):
     for script in (argument.removeprefix("-Wl,-T,") for argument in arguments if argument.endswith(".ld.script")):
         text = Path(script).read_text()
         symbols = {symbol: int(address, 16) for address, symbol in re.findall(r"\. = (\w+);\n(\w+) = \.;", text)}
-        content = core_elf(re.search(r"main = (\w+)", text)[1].encode().ljust(16), symbols)
+        code = re.search(r"main = (\w+)", text)[1].encode().ljust(16)
+        content = core_elf((0, code), symbols=symbols, flags=0)
     Path(arguments[arguments.index("-o") + 1]).write_bytes(content)
 
 

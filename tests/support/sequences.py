@@ -3,8 +3,6 @@
 from collections import defaultdict
 from itertools import product
 
-from support import device_text, read
-
 from aiekit.commands import AddressPatch, BlockWrite, MaskWrite, Write
 from aiekit.control.sequence import Evaluator
 from aiekit.diagnostics import collect_warnings
@@ -12,6 +10,7 @@ from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.base import walk
 from aiekit.hardware.descriptors import decode_descriptor
 from aiekit.hardware.kinds import TileKind
+from support import device_text, read
 
 SHIM = """%shim = aie.tile(0, 0)
 aie.shim_dma_allocation @up(%shim, MM2S, 0)

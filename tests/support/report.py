@@ -6,7 +6,7 @@ from pathlib import Path
 
 import aiekit
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 HOSTILE = "</script><img src=x onerror=alert(1)><!--{{7*7}}&amp;"
 
 

@@ -28,10 +28,6 @@ def pages_of(elf, controller=0):
     return image.pages[controller]
 
 
-def words(*values):
-    return struct.pack(f"<{len(values)}I", *values)
-
-
 def host_address(argument):
     return (argument + 1) << 36 | 0xFFFF0000
 
