@@ -60,6 +60,11 @@ class Source:
     def location_aliases(self) -> dict[str, str]:
         return dict(re.findall(rf"(?m)^(#\w+) = loc\((.{{0,{_LONGEST_LOCATION}}})", self.text))
 
+    @property
+    def encoding_hint(self) -> str:
+        """What to add to a syntax error, if the whole text is garbled."""
+        return "; this is not UTF-8 text (UTF-16, or a binary file?): save it as UTF-8" * ("\0" in self.text[:100])
+
     @cached_property
     def line_starts(self) -> list[int]:
         return [0, *(match.end() for match in re.finditer("\n", self.text))]

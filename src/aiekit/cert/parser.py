@@ -100,8 +100,9 @@ class Parser:
                 line, at, number = text[at:end].lstrip(), end + 1, number + 1
                 if line and line[0] != ";":
                     self.line = number
-                    clean = line if line.isascii() and line.isprintable() else _UNPRINTABLE.sub("", line)
-                    self._statement(clean.strip(), Location(source, end - len(line)))
+                    location = Location(source, end - len(line))
+                    clean = line if line.isascii() and line.isprintable() else self._cleaned(line.rstrip(), location)
+                    self._statement(clean.strip(), location)
         if self.annotation:
             raise AiekitError(f"an annotation needs the lines {', '.join(_ANNOTATION_KEYS)}", self.annotation[1])
 
@@ -117,6 +118,15 @@ class Parser:
             address, label, length, more = run.groups()[2:]
             data = scope.block(self.files[-1], label.lower(), location)
             scope.add_item(Descriptor(data, int(address, 16), int(length), more == "1"), location)
+
+    def _cleaned(self, line: str, location: Location) -> str:
+        """aiebu drops what is not ASCII from any line, even from a number or a file's name. We do so only from prose."""
+        if line.startswith((".include", ".setpad")):
+            return line
+        if not self.annotation and (odd := _UNPRINTABLE.search(line.partition(";")[0])):
+            cause = f"outside comments, assembly is ASCII{location.source.encoding_hint}"
+            raise AiekitError(f"unexpected character U+{ord(odd[0]):04X}: {cause}", location)
+        return _UNPRINTABLE.sub("", line)
 
     def _statement(self, line: str, location: Location) -> None:
         if self.annotation:

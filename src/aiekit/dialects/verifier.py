@@ -1,6 +1,7 @@
 """Checks each op in its context. The reader has already checked it against its declaration."""
 
 from functools import cache
+from itertools import islice
 
 from xdsl.ir import Block, Operation, Region
 from xdsl.traits import NoTerminator
@@ -13,12 +14,16 @@ from aiekit.dialects.scope import Scope
 from aiekit.dialects.standard import RULES
 
 MAX_ERRORS = 20
+MAX_DEVICES = 10_000
 
 _SCOPES = ("builtin.module", "aie.device")
 
 
 def verify(module: Operation, *, sequences: bool = True) -> None:
     """Raise the module's errors. Without `sequences`, the bodies of runtime sequences are left to the evaluator."""
+    devices = (op for op in module.regions[0].ops if op.name == "aie.device")
+    if excess := next(islice(devices, MAX_DEVICES, None), None):
+        raise error_at(excess, f"a module may have at most {MAX_DEVICES:,} devices")
     verifier = _Verifier(sequences)
     verifier.visit_regions(module, Scope(module))
     raise_all(verifier.errors)

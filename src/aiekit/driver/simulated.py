@@ -11,6 +11,7 @@ import numpy as np
 
 from aiekit.commands import Command, ControlPacket, LoadPdi
 from aiekit.diagnostics import AiekitError
+from aiekit.dialects.base import error_at
 from aiekit.driver.build import Build
 from aiekit.driver.collector import collector_paused
 from aiekit.files import read_bytes
@@ -46,7 +47,7 @@ class Binaries:
         }
         self.hardware = self._device.hardware
         if not self.hardware.is_npu:
-            raise AiekitError(f"the simulator models npu1 and npu2, not {self.hardware.name}")
+            raise error_at(self._device, f"the simulator models npu1 and npu2, not {self.hardware.name}")
         build.physical_module()
         tags = cache(programs.add)
         self._build = build.with_programs(lambda owner, core: tags(owner)[core.position])

@@ -13,13 +13,15 @@ def encode(data: bytes) -> str:
 
 
 def is_hex_text(data: bytes) -> bool:
-    return re.match(rb"(?:\xef\xbb\xbf)?\s*(?:0[xX])?[0-9a-fA-F]{8}\s", data) is not None
+    """PowerShell's `>` writes UTF-16, which counts too, so that `decode` can say what is wrong."""
+    return re.match(rb"\xff\xfe[0-9a-fA-F]\0|(?:\xef\xbb\xbf)?\s*(?:0[xX])?[0-9a-fA-F]{8}\s", data) is not None
 
 
 def decode(source: Source) -> bytes:
     words = []
     for token in re.finditer(r"\S+", source.text):
         if not _WORD.fullmatch(token[0]):
-            raise AiekitError("expected a 32-bit word in hexadecimal", Location(source, token.start()))
+            message = "expected a 32-bit word in hexadecimal" + source.encoding_hint
+            raise AiekitError(message, Location(source, token.start()))
         words.append(int(token[0], 16))
     return pack_words(*words)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Sequence
+from io import BytesIO
 from pathlib import Path
 
 from aiekit.diagnostics import AiekitError, Location, Source, Where
@@ -13,7 +14,7 @@ from aiekit.files import read_bytes
 # Gives the content of a file that another names at some location.
 Finder = Callable[[str, Where], bytes]
 
-_BRACE_OR_STRING = re.compile(r'[{}]|"(?:[^"\\]|\\.)*+"')
+_BRACE_OR_STRING = re.compile(r'[{}]|"(?:[^"\\]|\\.)*+"?')
 
 
 def search(folders: Sequence[str | Path]) -> Finder:
@@ -30,7 +31,7 @@ def search(folders: Sequence[str | Path]) -> Finder:
 
 
 def decoded(name: str, data: bytes) -> Source:
-    return Source(name, data.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
+    return Source.from_stream(name, BytesIO(data))
 
 
 class Json:
@@ -47,7 +48,9 @@ class Json:
         try:
             root = json.loads(source.text, object_pairs_hook=lambda pairs: cls(pairs, Location(source, next(starts))))
         except json.JSONDecodeError as error:
-            raise AiekitError(f"this is not JSON: {error.msg}", Location(source, error.pos)) from None
+            raise AiekitError(
+                f"this is not JSON: {error.msg}{source.encoding_hint}", Location(source, error.pos)
+            ) from None
         except (RecursionError, ValueError):
             raise AiekitError("this JSON nests too deeply or holds too long a number", Location(source, 0)) from None
         if not isinstance(root, Json):

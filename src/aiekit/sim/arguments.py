@@ -15,7 +15,7 @@ from aiekit.cores.host_kernels import dtype_of, encode
 from aiekit.diagnostics import AiekitError
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.aiex.scratchpad import ParameterKind, ScratchpadParameterOp
-from aiekit.dialects.base import error_at, ops_of
+from aiekit.dialects.base import error_at, location_of, ops_of
 from aiekit.sim.memories import Bytes, HostMemory, zeros
 
 Array = NDArray[Any]
@@ -51,7 +51,7 @@ class Arguments:
         if isinstance(memref, MemRefType) and sized:
             size = prod(memref.get_shape()) * dtype_of(memref.element_type, self._owner).itemsize
         if array is None:
-            return zeros(size, f"argument {number}") if sized else None
+            return zeros(size, f"argument {number}", location_of(self._owner)) if sized else None
         if not isinstance(array, np.ndarray):
             raise AiekitError(f"argument {number} must be a NumPy array or None, not {type(array).__name__}")
         if array.dtype.hasobject:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from aiekit.diagnostics import AiekitError
+from aiekit.diagnostics import AiekitError, Where
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import Tile
 from aiekit.sim.patterns import Memory
@@ -21,13 +21,14 @@ _ARGUMENT_SHIFT = 36
 _MOST_ARGUMENTS = (1 << 48 - _ARGUMENT_SHIFT) - 1
 
 
-def zeros(size: int, what: str) -> Bytes:
+def zeros(size: int, what: str, location: Where = None) -> Bytes:
     if size > MAX_HOST_BYTES:
-        raise AiekitError(f"{what} needs {size} bytes, and the simulator allocates at most {MAX_HOST_BYTES >> 30} GiB")
+        most = f"the simulator allocates at most {MAX_HOST_BYTES >> 30} GiB"
+        raise AiekitError(f"{what} needs {size} bytes, and {most}", location)
     try:
         return np.zeros(size, np.uint8)
     except MemoryError:
-        raise AiekitError(f"there is not enough memory for the {size} bytes of {what}") from None
+        raise AiekitError(f"there is not enough memory for the {size} bytes of {what}", location) from None
 
 
 class TileMemories(dict[Tile, Bytes]):

@@ -67,7 +67,7 @@ class BoundedParser(QuickParser):
         if self.attribute_aliases[name.text] is not UNKNOWN_LOC:
             self._alias_extents[name.text] = _Extent(self._deepest - 1, self._growth + self.pos - name.start)
 
-    def _parse_extended_type_or_attribute(self, attr_or_dialect_name: str, is_type: bool) -> Attribute:
+    def _parse_extended_type_or_attribute(self, attr_or_dialect_name: str, is_type: Any) -> Any:
         if extent := self._alias_extents.get("#!"[is_type] + attr_or_dialect_name):
             self._reach(self._attribute_depth + extent.depth)
             self._growth += extent.characters

@@ -4,7 +4,7 @@ import re
 
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span, Token
-from xdsl.utils.mlir_lexer import KIND_BY_PUNCTUATION_SPELLING, MLIRLexer, MLIRToken, MLIRTokenKind
+from xdsl.utils.mlir_lexer import KIND_BY_PUNCTUATION_SPELLING, MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
 MAX_DIGITS = 1250
 
@@ -57,4 +57,12 @@ class FastLexer(MLIRLexer):
             problem = f"a number may have at most {MAX_DIGITS} digits"
         if problem:
             raise ParseError(Span(start, start + 1, self.input), problem)
-        return super().lex()
+        token = super().lex()
+        if "\\" not in token.text:
+            return token
+        # MLIR prints each byte of a letter such as é as an escape, and xDSL would take such a string for bytes.
+        try:
+            StringLiteral(text.index('"', start), self.pos, self.input).bytes_contents.decode()
+        except UnicodeDecodeError:
+            raise ParseError(token.span, "the escapes in this string do not spell UTF-8 text") from None
+        return Token(MLIRTokenKind.STRING_LIT, token.span) if first == '"' else token

@@ -226,4 +226,8 @@ class DesignParser(BoundedParser):
         return parsed
 
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
-        return self._dense.parse(type) or super().parse_dense_int_or_fp_elements_attr(type)
+        start = self.pos
+        try:
+            return self._dense.parse(type) or super().parse_dense_int_or_fp_elements_attr(type)
+        except OverflowError:
+            self.raise_error("a value of this dense data is too large for its type", start)

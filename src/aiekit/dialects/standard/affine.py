@@ -14,8 +14,10 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
 
-from aiekit.dialects.base import AieOp, define_op
-from aiekit.dialects.standard import SYNTAX, Syntax
+from aiekit.dialects.base import AieOp, define_op, error_at
+from aiekit.dialects.declarations import run_verifier
+from aiekit.dialects.scope import Scope
+from aiekit.dialects.standard import RULES, SYNTAX, Syntax
 from aiekit.dialects.standard.forms import parse_result_types, terminated
 
 
@@ -98,6 +100,15 @@ def _print_if(op: Operation, printer: Printer) -> None:
     printer.print_op_attributes(op.attributes)
 
 
+def _check_access(op: Operation, scope: Scope) -> None:
+    run_verifier(op, type(op).verify_)
+    access: Any = op
+    mapping, rank = access.map.data, access.memref.type.get_num_dims()
+    if (len(access.indices), rank) != (mapping.num_dims + mapping.num_symbols, len(mapping.results)):
+        raise error_at(op, f"the map {mapping} does not take {len(access.indices)} indices to {rank} dimensions")
+
+
+RULES |= dict.fromkeys(("affine.load", "affine.store"), _check_access)
 SYNTAX |= {
     "affine.apply": Syntax(partial(_parse_mapped, affine.ApplyOp), _print_mapped),
     "affine.min": Syntax(partial(_parse_mapped, affine.MinOp), _print_mapped),

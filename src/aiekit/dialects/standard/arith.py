@@ -101,6 +101,8 @@ def _check_comparison(op: Any) -> None:
         raise error_at(op, f"'{op.name}' cannot compare {left} with {right}")
     if op.predicate.value.data not in range(len(predicates)):
         raise error_at(op, f"'{op.name}' has no predicate {op.predicate.value.data}")
+    if "fastmath" in op.properties and not isinstance(op.properties["fastmath"], arith.FastMathFlagsAttr):
+        raise error_at(op, "fastmath must be an #arith.fastmath attribute")
 
 
 def _parse_select(parser: Parser) -> Operation:

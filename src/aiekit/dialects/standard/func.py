@@ -3,7 +3,7 @@
 from typing import Self
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import FlatSymbolRefAttrConstr, FunctionType
+from xdsl.dialects.builtin import ArrayAttr, FlatSymbolRefAttrConstr, FunctionType
 from xdsl.irdl import operand_def, prop_def, result_def, var_operand_def, var_result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -55,6 +55,15 @@ def _check_call(op: func.CallOp, scope: Scope) -> None:
         )
 
 
+def _check_function(op: func.FuncOp, scope: Scope) -> None:
+    """Left until the whole text is read, when every value that the body uses has its definition."""
+    run_verifier(op, func.FuncOp.verify_)
+    for name, types in (("arg_attrs", op.function_type.inputs), ("res_attrs", op.function_type.outputs)):
+        listed = op.properties.get(name)
+        if isinstance(listed, ArrayAttr) and len(listed) != len(types):
+            raise error_at(op, f"{name} has {len(listed)} entries for {len(types)} types")
+
+
 def _print_function(op: func.FuncOp, printer: Printer) -> None:
     if op.body.blocks:
         op.print(printer)
@@ -69,7 +78,6 @@ def _print_function(op: func.FuncOp, printer: Printer) -> None:
     printer.print_op_attributes(op.attributes, print_keyword=True)
 
 
-# Left until the whole text is read, when every value that the body uses has its definition.
-RULES["func.func"] = lambda op, scope: run_verifier(op, func.FuncOp.verify_)
+RULES["func.func"] = _check_function
 RULES["func.call"] = _check_call
 SYNTAX["func.func"] = Syntax(print=_print_function)

@@ -69,6 +69,8 @@ def _check_global(op: memref.GlobalOp) -> None:
     shaped, value = op.properties.get("type"), op.properties.get("initial_value", UnitAttr())
     if not isinstance(op.properties.get("sym_name"), StringAttr) or not isinstance(shaped, MemRefType):
         raise error_at(op, "a global needs a name and a memref type")
+    if not isinstance(op.properties.get("sym_visibility", StringAttr("")), StringAttr):
+        raise error_at(op, "a global's visibility must be a string")
     if not isinstance(value, UnitAttr) and not (
         isinstance(value, DenseIntOrFPElementsAttr)
         and (value.get_shape(), value.get_element_type()) == (shaped.get_shape(), shaped.element_type)

@@ -35,7 +35,8 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 from xdsl.utils.str_enum import StrEnum
 
-from aiekit.dialects.base import AieOp, define_op
+from aiekit.dialects.base import AieOp, define_op, error_at
+from aiekit.dialects.scope import Scope
 from aiekit.dialects.standard.forms import create
 
 _ADD = CombiningKindAttr(CombiningKindFlag.ADD)
@@ -197,6 +198,10 @@ class OuterProductOp(_ProductOp):
 class ContractionOp(_ProductOp):
     indexing_maps = prop_def(ArrayAttr[AffineMapAttr])
     iterator_types = prop_def(ArrayAttr[IteratorTypeAttr])
+
+    def check(self, scope: Scope) -> None:
+        if self.acc is None or self.acc.type != self.result.type:
+            raise error_at(self, "a contraction needs an accumulator of its result's type")
 
     @classmethod
     def parse(cls, parser: Parser) -> Any:
