@@ -99,7 +99,7 @@ PAD = "pad [<const_pad_before = 2, const_pad_after = 2>]"
         ("core", "%words : memref<1024xi32>) {bd_id = 16 : i32}", "0 to 15"),
         ("core", "%words : memref<1024xi32>) {burst_length = 64 : i32}", "burst_length"),
         ("core", "%words : memref<1024xi32>) {packet = #aie.packet_info<pkt_type = 0, pkt_id = 32>}", "packet id"),
-        ("core", "%words : memref<1024xi32>) {out_of_order_id = 1 : i32}", "'out_of_order_id'"),
+        ("core", "%words : memref<1024xi32>) {out_of_order_id = 64 : i32}", "out_of_order_id"),
         ("core", f"%words : memref<1024xi32> len = 8 sizes = [4] strides = [1] {PAD})", "memory tile"),
         ("mem", f"%large : memref<4096xi32> len = 6 sizes = [4] strides = [1] {PAD})", "padded data has 8"),
         (
@@ -128,7 +128,7 @@ WORDS = "aie.dma_bd(%words : memref<1024xi32>)"
         ("aie.core(%mem) { aie.end }", "needs a core tile"),
         ("aie.core(%core) { aie.end }\naie.core(%core) { aie.end }", "only one core"),
         ("aie.core(%core) { aie.end } {stack_size = 0 : i32}", "stack_size"),
-        ("aie.core(%core) { aie.end } {stack_bank = 1 : i32}", "'stack_bank'"),
+        ("aie.core(%core) { aie.end } {stack_bank = 4 : i32}", "banks 0 to 3"),
         ('aie.core(%core) { aie.event(0) aie.end } {elf_file = "a.elf"}', "elf_file"),
         ("aie.core(%far) { aie.use_lock(%own, Release, 1) aie.end }", "cannot reach"),
         ("aie.core(%core) { %v = aie.get_cascade() : i32 aie.end }", "512 bits"),

@@ -63,7 +63,7 @@ def test_what_is_not_implemented_prints_and_is_refused_when_lowered(place, spell
     assert name in error_of(opt, text, *LOWERING).message
 
 
-def test_a_fifo_out_of_order_is_refused_when_lowered():
+def test_a_fifo_out_of_order_that_no_core_drains_is_refused_when_lowered():
     transport = "transport = #aie.transport<dma, packet = #aie.packet_info<>, out_of_order = true>"
     text = device_text(f"""%a = aie.tile(0, 2)
     %b = aie.tile(0, 4)

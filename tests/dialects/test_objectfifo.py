@@ -74,7 +74,6 @@ def test_a_generic_acquire_may_count_by_its_results():
         (fifo(attributes="aie_stream = 0 : i32, aie_stream_port = 0 : i32, prod_dma_channel = 0 : i32"), "to pin"),
         (fifo(attributes="cons_dma_channels = array<i32: 0, 1>"), "per consumer"),
         (fifo(attributes="prod_port = #aie.end_port<DMA>, prod_dma_channel = 0 : i32"), "give one"),
-        (fifo(attributes="release_strategy = #aie.release_strategy<push_queue>"), "'push_queue' is not supported"),
         (fifo(attributes="transport = #aie.transport<dma, out_of_order = true>"), "'out_of_order'"),
         (fifo(tail=f"= [dense<1> : {OBJECT}]"), "each of the 2 objects"),
         (fifo(depth="1 : i32", tail="= [dense<1> : memref<4xi32>]"), "does not fill"),

@@ -88,28 +88,44 @@ def test_two_fifos_share_a_sending_channel():
     assert "same packet id" in error_of(build, twins).message
 
 
-@pytest.mark.parametrize("more", ["", ", release_strategy = #aie.release_strategy<push_queue>"])
+UNORDERED = "transport = #aie.transport<dma, packet = #aie.packet_info<>, out_of_order = true>"
+
+
+def test_a_fifo_out_of_order_is_broadcast():
+    text = device(
+        "%far = aie.tile(1, 4)",
+        *(fifo("up", "shim", "above", 1), fifo("down", "core", "shim", 1), fifo("spare", "far", "memory", 1, 12)),
+        fifo("a", "above", "core far", 1, attributes=f"{{{UNORDERED}}}"),
+        *(worker("above", "up", "a", 1, add(1, 1)), worker("core", "a", "down", 1, add(2, 1))),
+        worker("far", "a", "spare", 1, ""),
+        send_and_receive(9),
+    )
+    result = np.zeros(9, np.int32)
+    run(text, counting(9), result, schedule="random")
+    assert np.array_equal(result, counting(9) + 3)
+
+
 @pytest.mark.parametrize("seed", range(2))
-def test_two_fifos_share_a_receiving_channel(more, seed):
-    transport = "transport = #aie.transport<dma, packet = #aie.packet_info<>, out_of_order = true>"
-    shared = f"{{{transport}, cons_ports = [#aie.end_port<DMA : 1>]{more}}}"
-    total = f"""%z = aie.objectfifo.acquire @b(Consume, 1) : {words(1)}
+def test_two_fifos_share_both_their_channels(seed):
+    shared = f"{{{UNORDERED}, prod_port = #aie.end_port<DMA : 1>, cons_ports = [#aie.end_port<DMA : 1>]}}"
+    copy = f"""%z = aie.objectfifo.acquire @b(Produce, 1) : {words(1)}
+    memref.copy %x, %z : {words(1)} to {words(1)}
+    aie.objectfifo.release @b(Produce, 1)"""
+    product = f"""%z = aie.objectfifo.acquire @b(Consume, 1) : {words(1)}
     %left = memref.load %x[%c0] : {words(1)}
     %right = memref.load %z[%c0] : {words(1)}
     %product = arith.muli %left, %right : i32
     memref.store %product, %y[%c0] : {words(1)}
     aie.objectfifo.release @b(Consume, 1)"""
     text = device(
-        "%far = aie.tile(1, 4)",
-        *(fifo("up", "shim", "above far", 1), fifo("down", "core", "shim", 1)),
-        *(fifo("a", "above", "core", 1, attributes=shared), fifo("b", "far", "core", 1, attributes=shared)),
-        *(worker("above", "up", "a", 1, add(1, 1)), worker("far", "up", "b", 1, add(2, 1))),
-        worker("core", "a", "down", 1, total),
+        *(fifo("up", "shim", "above", 1), fifo("down", "core", "shim", 1)),
+        *(fifo(name, "above", "core", 1, attributes=shared) for name in "ab"),
+        *(worker("above", "up", "a", 1, f"{add(1, 1)}\n{copy}"), worker("core", "a", "down", 1, product)),
         send_and_receive(9),
     )
     result = np.zeros(9, np.int32)
     run(text, counting(9), result, schedule="random", seed=seed)
-    assert np.array_equal(result, (counting(9) + 1) * (counting(9) + 2))
+    assert np.array_equal(result, (counting(9) + 1) * counting(9))
 
 
 def test_a_shim_cannot_push():

@@ -104,6 +104,8 @@ class Channel(Actor):
 
     def used_descriptors(self) -> list[int]:
         """The descriptors of all that it is to run, or if that is nothing, of what it ran last."""
+        if self._out_of_order:
+            return [number for number in range(self.descriptors.count) if self.descriptors[number].valid_bd]
         tasks = self.tasks or filter(None, [self.last_task])
         return [number for task in tasks for number in self.descriptors.chain(task.first)]
 

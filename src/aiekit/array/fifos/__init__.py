@@ -110,10 +110,7 @@ def _lower(
     check_parts(fifos.values(), lenient)
     plan = _plan(device.hardware, ops, fifos, holders_of(ops, claims), fresh_name)
     assign_packet_ids(device, fifos.values(), ops, packet_switched)
-    if any(fifo.op.asks_for_pushes or fifo.producer.port.channel is not None for fifo in fifos.values()):
-        from aiekit.array.fifos.pushes import plan_pushes
-
-        plan_pushes(fifos.values(), plan.accesses, device.hardware)
+    _plan_queues(plan, device.hardware)
     values = _write(device, plan, fresh_name)
     for op in consumed:
         erase(op)
@@ -140,13 +137,28 @@ def _plan(
     return _Plan(fifos, pools, accesses)
 
 
-def _write_chain(end: End, chain: Chain, writer: EngineWriter) -> None:
-    if end.queue is None:
-        writer.write(end, chain)
-    else:
-        from aiekit.array.fifos.pushes import write_queue
+def _plan_queues(plan: _Plan, hardware: Device) -> None:
+    """Few FIFOs have cores that drive their channels."""
+    fifos = plan.fifos.values()
+    if any(fifo.op.asks_for_pushes or fifo.producer.port.channel is not None or fifo.packet for fifo in fifos):
+        from aiekit.array.fifos import pushes, unordered
 
-        write_queue(end, chain, writer)
+        pushes.plan_pushes(fifos, plan.accesses, hardware)
+        unordered.plan_receivers(fifos, plan.accesses, hardware)
+
+
+def _write_chain(end: End, chain: Chain, writer: EngineWriter) -> None:
+    if end.queue is None and not end.fifo.first_tag:
+        writer.write(end, chain)
+        return
+    from aiekit.array.fifos import pushes, unordered
+
+    if not end.produces:
+        unordered.write_receiver(end, chain, writer)
+        return
+    descriptors = writer.write(end, chain).descriptors if end.queue is None else pushes.write_queue(end, chain, writer)
+    if end.fifo.first_tag:
+        unordered.tag_descriptors(end, descriptors)
 
 
 def _write(device: DeviceOp, plan: _Plan, fresh_name: Callable[[str], str]) -> dict[str, SSAValue]:

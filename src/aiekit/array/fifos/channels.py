@@ -45,9 +45,10 @@ def assign_channels(fifos: Collection[Fifo], holders: Holders, hardware: Device)
 
 
 def _can_share(end: End, holder: Operation | None, hardware: Device) -> bool:
-    """A core can send several FIFOs through one channel, if it starts each transfer and packets tell them apart."""
-    in_packets = isinstance(holder, ObjectFifoCreateOp) and holder.transport.packet and end.fifo.op.transport.packet
-    return in_packets and end.produces and not end.is_stream and hardware.is_core(end.tile)
+    """Packets can share a channel if its core starts each transfer, or if they name their receiving descriptors."""
+    if not isinstance(holder, ObjectFifoCreateOp) or end.is_stream or not hardware.is_core(end.tile):
+        return False
+    return all(each.packet if end.produces else each.out_of_order for each in (holder.transport, end.fifo.op.transport))
 
 
 def _claims(op: Operation) -> Iterator[tuple[SSAValue, Direction, Port]]:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from xdsl.dialects import arith
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 
 from aiekit.array.fifos.accesses import Access
@@ -84,13 +85,17 @@ class _Port:
             code.store(code.value(arith.SelectOp, [code.less(ahead, depth), ahead, wrapped]), self.oldest)
 
     def _push(self, code: Code, count: int, queue: Queue, may_wait: bool) -> None:
-        """Start the transfer of each object that is released."""
+        """Send each object that is released, or allow as many more to arrive."""
         from aiekit.dialects.aie.queues import DmaPollForQueueSpaceOp, DmaPushQueueOp
 
         channel = {"direction": int_attr(self.end.direction), "channel": int_attr(self.end.channel)}
-        for place in range(count):
+        for place in range(count if self.produces else 1):
             if may_wait and queue.can_overflow:
                 code.add(DmaPollForQueueSpaceOp.create(properties=channel))
+            if not self.produces:
+                room = {"bd_id": int_attr(0), "repeat_count": int_attr(count - 1), "out_of_order": UnitAttr()}
+                code.add(DmaPushQueueOp.create(properties={**channel, **room}))
+                continue
             cases = []
             for descriptor in _rotated(queue.descriptors, place):
                 key, case = "bd_id" if descriptor.bd_id is not None else "bd_tag", code.branch()

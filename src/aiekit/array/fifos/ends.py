@@ -48,9 +48,6 @@ def _read_fifo(op: ObjectFifoCreateOp) -> Fifo:
     fifo = Fifo(op)
     if not all(isinstance(tile.owner, TileOp) for tile in op.operands):
         raise error_at(op, f"a tile of @{fifo.name} has no place yet: run --aie-place-tiles first")
-    if op.transport.out_of_order:
-        message = f"the 'out_of_order' transport of @{fifo.name} is not supported"
-        raise error_at(op, f"{message}: give it a channel of its own, or write an aie.dma_start with out_of_order")
     producer, *consumers = map(tile_of, op.operands)
     fifo.ends.append(End(fifo, fifo.name, producer, Direction.MM2S, op.memref, op.to_stream, op.producer_port))
     for index, (tile, layout, port) in enumerate(zip(consumers, op.from_stream, op.consumer_ports, strict=True)):

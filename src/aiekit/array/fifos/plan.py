@@ -53,7 +53,7 @@ class Pool:
 
 
 class Queue(NamedTuple):
-    """Of an end whose core starts the transfer of each object that it releases: a descriptor for each buffer."""
+    """Of an end whose core pushes a DMA task when it releases. A producer has a descriptor for each buffer."""
 
     can_overflow: bool
     descriptors: list[DMABDOp]
@@ -108,6 +108,7 @@ class Fifo:
         self.delegate: Delegate | None = None
         self.home: Tile | None = None
         self.packet: PacketInfo | None = None
+        self.first_tag = 0  # of its receiving descriptors, if its packets name them
 
     @property
     def producer(self) -> End:

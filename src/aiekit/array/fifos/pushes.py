@@ -9,12 +9,17 @@ from aiekit.array.fifos.chains import Chain
 from aiekit.array.fifos.engines import EngineWriter
 from aiekit.array.fifos.plan import End, Fifo, Queue
 from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aie.dma_bd import DMABDOp
 from aiekit.dialects.base import error_at, int_attr
 from aiekit.hardware.devices import QUEUE_DEPTH, Device
 from aiekit.hardware.kinds import Tile
 
 # Far above the tags that a user gives.
-_FIRST_TAG = 1 << 24
+FIRST_TAG = 1 << 24
+
+
+def releasing_cores(accesses: Mapping[CoreOp, list[Access]]) -> dict[End, CoreOp]:
+    return {each.end: core for core, found in accesses.items() for each in found if not each.acquires}
 
 
 def plan_pushes(fifos: Collection[Fifo], accesses: Mapping[CoreOp, list[Access]], hardware: Device) -> None:
@@ -22,7 +27,7 @@ def plan_pushes(fifos: Collection[Fifo], accesses: Mapping[CoreOp, list[Access]]
     senders: dict[tuple[Tile, int], list[End]] = {}
     for end in (fifo.producer for fifo in fifos if fifo.home is None):
         senders.setdefault((end.tile, -1 - end.channel if end.is_stream else end.channel), []).append(end)
-    releasers = {each.end: core for core, found in accesses.items() for each in found if not each.acquires}
+    releasers = releasing_cores(accesses)
     for ends in senders.values():
         if len(ends) == 1 and not ends[0].fifo.op.asks_for_pushes:
             continue
@@ -46,12 +51,13 @@ def _rules(end: End, sharers: list[End], is_released: bool, hardware: Device) ->
     yield len(twins) > 1, "another FIFO on its channel has the same packet id"
 
 
-def write_queue(end: End, chain: Chain, writer: EngineWriter) -> None:
+def write_queue(end: End, chain: Chain, writer: EngineWriter) -> list[DMABDOp]:
     """Each buffer gets a chain of one descriptor, which the configuration does not start."""
     assert end.queue is not None
     for transfer in dict.fromkeys(chain.transfers):
         channel = writer.write(end, Chain([transfer], loops=False))
         channel.core_pushes = UnitAttr()
         (descriptor,) = channel.descriptors
-        descriptor.attributes["bd_tag"] = int_attr(_FIRST_TAG + writer.channels_written)
+        descriptor.attributes["bd_tag"] = int_attr(FIRST_TAG + writer.channels_written)
         end.queue.descriptors.append(descriptor)
+    return end.queue.descriptors

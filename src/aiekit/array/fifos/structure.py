@@ -70,6 +70,8 @@ def write_flows(fifo: Fifo, tiles: TileIndex, hardware: Device) -> None:
         flows = [FlowOp.make(*source, *dest) for dest in reversed(dests)]
     else:
         flows = [PacketFlowOp.make(fifo.packet.pkt_id, [source], reversed(dests))]
+        if fifo.first_tag:
+            flows[0].properties["keep_pkt_header"] = int_attr(1, 1)
     insert_before([located(flow, fifo.op) for flow in flows], fifo.op)
 
 
