@@ -120,7 +120,7 @@ class Parser:
             scope.add_item(Descriptor(data, int(address, 16), int(length), more == "1"), location)
 
     def _cleaned(self, line: str, location: Location) -> str:
-        """aiebu drops what is not ASCII from any line, even from a number or a file's name. We do so only from prose."""
+        """aiebu drops what is not ASCII from any line, even a number or a file name. We do so only from prose."""
         if line.startswith((".include", ".setpad")):
             return line
         if not self.annotation and (odd := _UNPRINTABLE.search(line.partition(";")[0])):
