@@ -88,12 +88,12 @@ class _ModulePrinter(Printer):
     def __init__(self, names: dict[SSAValue, str], generic: bool, locations: bool) -> None:
         super().__init__(StringIO(), print_generic_format=generic)
         self.pieces: list[str] = []
-        self._names: dict[SSAValue | Block, str] = {**names}
+        self._names: dict[SSAValue | Block, str] = dict(names.items())
         self._with_locations = locations
         self._labels: dict[Block, int] = {}
         self._gaps: list[Gap] = []  # of the op that is being printed
         # By the class of the op around them and the indentation. None marks a shape that has no stencil yet.
-        self._stencils: dict[Hashable, dict[Hashable, Stencil | None]] = {}
+        self._stencils: dict[tuple[type, int], dict[Hashable, Stencil | None]] = {}
         # By identity, since attributes are shared and slow to hash. Holding each keeps its identity unique.
         self._attribute_texts: dict[int, tuple[Attribute, str]] = {}
 

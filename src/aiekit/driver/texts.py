@@ -30,7 +30,7 @@ def with_configuration(module: ModuleOp, device: str, commands: list[Command]) -
     # The copy stands in for the device only while the module is printed.
     original = next(op for op in ops_of(module.body.block, DeviceOp) if op.sym_name == device)
     insert_before([copy := clone(original, {})], original)
-    original.detach()
+    module.body.block.detach_op(original)
     try:
         insert_configuration(copy, commands)
         return printed(module)

@@ -14,6 +14,8 @@ _LONG_NUMBER = re.compile(rf"(?:0x)?+[0-9a-fA-F]{{{MAX_DIGITS + 1}}}")
 _PATTERNS = {
     MLIRTokenKind.BARE_IDENT: r"[a-zA-Z_][\w$.]*+",
     MLIRTokenKind.PERCENT_IDENT: r"%(?:\d++|[a-zA-Z$._-][\w$.-]*+)",
+    MLIRTokenKind.CARET_IDENT: r"\^(?:\d++|[a-zA-Z$._-][\w$.-]*+)",
+    MLIRTokenKind.AT_IDENT: r"@[a-zA-Z_][\w$.]*+",
     MLIRTokenKind.INTEGER_LIT: rf"(?!{_LONG_NUMBER.pattern})(?:0x[0-9a-fA-F]++|\d++(?!\.))",
     MLIRTokenKind.STRING_LIT: r'"[^"\\\n]*+"',
 }
