@@ -29,23 +29,28 @@ def test_the_older_name_of_npu1():
     assert device_named("npu1_4col") is device_named("npu1")
 
 
+def memory_base(device, tile, owner):
+    windows = device.memory_windows(tile)
+    return device.window_address(tile, windows.index(owner)) if owner in windows else None
+
+
 def test_a_core_sees_three_neighbours_and_itself():
     seen = [Tile(1, 2), Tile(0, 3), Tile(1, 4), Tile(1, 3)]
-    assert [NPU2.memory_base(Tile(1, 3), tile) for tile in seen] == [0x40000, 0x50000, 0x60000, 0x70000]
+    assert [memory_base(NPU2, Tile(1, 3), tile) for tile in seen] == [0x40000, 0x50000, 0x60000, 0x70000]
     assert [NPU2.lock_base(Tile(1, 3), tile) for tile in seen] == [0, 16, 32, 48]
     assert not NPU2.reaches(Tile(1, 3), Tile(2, 3))
     assert not NPU2.reaches(Tile(1, 2), Tile(1, 1))
 
 
 def test_a_memory_tile_sees_the_tiles_beside_it():
-    assert [NPU2.memory_base(Tile(1, 1), Tile(col, 1)) for col in range(4)] == [0, 0x80000, 0x100000, None]
+    assert [memory_base(NPU2, Tile(1, 1), Tile(col, 1)) for col in range(4)] == [0, 0x80000, 0x100000, None]
     assert NPU2.channel_descriptors(Tile(1, 1), 3) == range(24, 48)
 
 
 def test_aie1_rows_alternate_the_side_of_their_own_memory():
     device = device_named("xcvc1902")
-    assert device.memory_base(Tile(3, 2), Tile(3, 2)) == 0x28000
-    assert device.memory_base(Tile(3, 3), Tile(3, 3)) == 0x38000
+    assert memory_base(device, Tile(3, 2), Tile(3, 2)) == 0x28000
+    assert memory_base(device, Tile(3, 3), Tile(3, 3)) == 0x38000
     assert device.reaches(Tile(3, 2), Tile(4, 2))
     assert not device.reaches(Tile(3, 3), Tile(4, 3))
 

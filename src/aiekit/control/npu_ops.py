@@ -21,7 +21,7 @@ from aiekit.diagnostics import Location, warn
 from aiekit.dialects.aiex import npu
 from aiekit.dialects.aiex.fields import check_range, unsigned_attr
 from aiekit.dialects.aiex.words import with_words, word_op
-from aiekit.dialects.base import AieOp, constant_of, error_at, int_attr, located, location_of, note_at
+from aiekit.dialects.base import AieOp, constant_of, error_at, int_attr, located, location_of
 from aiekit.dialects.scope import Scope
 from aiekit.hardware.kinds import Tile
 
@@ -43,11 +43,7 @@ def constant(value: SSAValue, user: Operation) -> int:
 def symbol_place(op: AieOp, word: int, scope: Scope) -> tuple[Tile, int]:
     """The tile and the offset in it of a word of the op's `buffer`."""
     buffer = npu.named_buffer(op, scope)
-    start = buffer.optional_integer("address")
-    if start is None:
-        hint = note_at(buffer, "give it one, or run --aie-assign-buffer-addresses first")
-        raise error_at(op, f"the buffer @{op.text('buffer')} has no address yet", hint)
-    offset = start + 4 * word
+    offset = buffer.assigned_address(op) + 4 * word
     if not 0 <= offset <= _TILE_OFFSET:
         raise error_at(op, f"word {word} of @{op.text('buffer')} lies outside its tile")
     if 4 * word >= buffer.size_bytes:

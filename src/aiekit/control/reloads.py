@@ -15,10 +15,12 @@ from aiekit.array.overlay import OVERLAY_DEVICE
 from aiekit.commands import Command, LoadPdi
 from aiekit.control.configuration import Programs, configure
 from aiekit.control.packets.whole_writes import as_packets
+from aiekit.control.sequence.loads import pdi_numbers
 from aiekit.diagnostics import AiekitError
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aiex.loading import ExpandMode
 from aiekit.dialects.base import located, ops_of
+from aiekit.dialects.scope import Scope
 
 MOST_EXPANDED_BYTES = 1 << 30
 _BYTES_A_COMMAND = 28
@@ -63,6 +65,13 @@ class LoadExpander:
             raise AiekitError(f"expanding these loads gives more than {MOST_EXPANDED_BYTES >> 20} MiB", load.location)
         return [reset, *writes]
 
+    def expand_all(self, commands: Iterable[Command]) -> list[Command]:
+        expanded: list[Command] = []
+        for command in commands:
+            replacement = self.expand(command) if isinstance(command, LoadPdi) else None
+            expanded += replacement or (command,)
+        return expanded
+
     def _empty(self, like: DeviceOp) -> str:
         name = f"empty_{self.turn}"
         # A user's device of that name will do only if it is empty too.
@@ -78,7 +87,7 @@ class LoadExpander:
         if OVERLAY_DEVICE not in self.devices:
             hint = "--aie-generate-column-control-overlay makes one with emit-standalone-overlay=true"
             raise AiekitError(f"loading by control packets needs the device @{OVERLAY_DEVICE}: {hint}", load.location)
-        name = OVERLAY_DEVICE + "_copy" * self.turn
+        name = f"{OVERLAY_DEVICE}_copy" if self.turn else OVERLAY_DEVICE
         if name not in self.devices:
             self.devices[name] = copy = self.devices[OVERLAY_DEVICE].clone()
             copy.properties["sym_name"] = StringAttr(name)
@@ -94,15 +103,8 @@ def expand_loads(
     Devices are added to the module, so each load that names one is given that device's new number.
     """
     expander = LoadExpander(module, programs, default)
-    expanded = [
-        [
-            part
-            for command in commands
-            for part in (isinstance(command, LoadPdi) and expander.expand(command)) or (command,)
-        ]
-        for commands in sequences
-    ]
-    numbers = {device.sym_name: number for number, device in enumerate(ops_of(module.body.block, DeviceOp), 1)}
+    expanded = [expander.expand_all(commands) for commands in sequences]
+    numbers = {device.sym_name: number for device, number in pdi_numbers(Scope(module)).items()}
     return [
         [replace(c, id=numbers[c.device]) if isinstance(c, LoadPdi) and c.device in numbers else c for c in commands]
         for commands in expanded

@@ -61,14 +61,9 @@ def pulse(op: DmaChannelResetOp | CoreResetOp, scope: Scope) -> list[MaskWrite]:
 def lock_write(op: AieOp, lock: LockOp, value: int, hardware: Device) -> Write:
     """The write by which `op` gives a lock a value."""
     check_lock_value(op, value, hardware)
-    tile, number = lock.position, lock.lock_id
-    if number is None:
-        raise error_at(op, "the lock has no id yet: run --aie-assign-lock-ids first", note_at(lock, "the lock is here"))
-    if not 0 <= number < hardware.limits(tile).locks:
-        raise error_at(lock, f"tile {tile} has locks 0 to {hardware.limits(tile).locks - 1}, not {number}")
-    return Write(
-        hardware.address(tile, registers.lock_value(hardware.kind(tile), number).offset), value, location_of(op)
-    )
+    tile = lock.position
+    register = registers.lock_value(hardware.kind(tile), lock.assigned_id(op))
+    return Write(hardware.address(tile, register.offset), value, location_of(op))
 
 
 def _static_channels(scope: Scope) -> dict[BoundChannel, DMAChannel]:
@@ -119,9 +114,8 @@ def check_rearms(device: DeviceOp) -> None:
     ops = [op for sequence in ops_of(device.block, RuntimeSequenceOp) for op in walk(sequence)]
     rearmed = {op.lock_op for op in ops if isinstance(op, SetLockOp)}
     for op in ops:
-        if isinstance(op, DmaChannelResetForOp) and isinstance(
-            binding := scope.symbols.get(op.target), ObjectFifoRearmBindingOp
-        ):
+        binding = scope.symbols.get(op.target) if isinstance(op, DmaChannelResetForOp) else None
+        if isinstance(binding, ObjectFifoRearmBindingOp):
             rearmed.update(lock for lock, _ in binding.lock_values)
     for op in ops:
         if isinstance(op, DmaChannelResetOp) and (start := scope.memo(_static_channels).get(reset_channel(op))):

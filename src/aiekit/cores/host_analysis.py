@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation, SSAValue
 
 from aiekit.cores.llvm.views import storage_bytes
-from aiekit.cores.symbols import buffer_address, callee_of, has_body, referenced
+from aiekit.cores.symbols import callee_of, has_body, referenced
 from aiekit.dialects.aie.memory import BufferOp
 from aiekit.dialects.base import error_at
 from aiekit.dialects.scope import Scope
@@ -101,12 +101,12 @@ def overlaps(ops: list[Operation]) -> Iterator[tuple[BufferOp, BufferOp]]:
     """Enough pairs to connect all the buffers among the ops that the user has placed over each other."""
     buffers = (op for op in ops if isinstance(op, BufferOp))
     holder, end = None, 0
-    for buffer in sorted(buffers, key=lambda buffer: (buffer.position, buffer_address(buffer))):
-        if holder is not None and holder.position == buffer.position and buffer_address(buffer) < end:
+    for buffer in sorted(buffers, key=lambda buffer: (buffer.position, buffer.assigned_address())):
+        if holder is not None and holder.position == buffer.position and buffer.assigned_address() < end:
             yield holder, buffer
         else:
             holder, end = buffer, 0
-        end = max(end, buffer_address(buffer) + buffer.size_bytes)
+        end = max(end, buffer.assigned_address() + buffer.size_bytes)
 
 
 def _carried_memrefs(scope: Scope, op: Operation) -> Iterator[SSAValue]:

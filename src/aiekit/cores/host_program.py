@@ -17,7 +17,7 @@ from aiekit.cores.host_kernels import Kernel
 from aiekit.cores.host_state import Stop, Storage
 from aiekit.cores.llvm.values import setting
 from aiekit.cores.llvm.views import initial_bytes, storage_bytes
-from aiekit.cores.symbols import buffer_address, callee_of, check_reach, local_lock_id, referenced
+from aiekit.cores.symbols import callee_of, check_reach, local_lock_id, referenced
 from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.memory import BufferOp, LockOp
 from aiekit.dialects.aie.tiles import TileElement
@@ -158,9 +158,9 @@ def _storage(hardware: Device, core: CoreOp, op: Operation, user: Operation) -> 
     name, size = symbol_name(op) or op.name, storage_bytes(type_, op)
     if isinstance(op, BufferOp):
         check_reach(hardware, core, op, user)
-        if not 0 <= buffer_address(op) <= hardware.limits(op.position).memory_bytes - size:
+        if not 0 <= op.assigned_address() <= hardware.limits(op.position).memory_bytes - size:
             raise error_at(op, "this buffer does not lie inside the memory of its tile")
-        return Storage(name, op.position, buffer_address(op), size, type_, b"", location_of(op))
+        return Storage(name, op.position, op.assigned_address(), size, type_, b"", location_of(op))
     initial = initial_bytes(op, size)
     if initial is None:
         raise error_at(user, f"@{name} is defined in an object file, which the simulator does not read")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from aiekit.cores.symbols import buffer_address, buffer_name
+from aiekit.cores.symbols import buffer_name
 from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.memory import BufferOp
@@ -102,7 +102,7 @@ class MemoryMap:
         return [buffer for window in self.windows(tile) for buffer in window.buffers]
 
     def _placed(self, buffer: BufferOp, start: int) -> Placed:
-        return Placed(buffer_name(buffer), start + buffer_address(buffer), buffer.size_bytes, buffer)
+        return Placed(buffer_name(buffer), start + buffer.assigned_address(), buffer.size_bytes, buffer)
 
     def _own_window(self, tile: Tile) -> Window:
         if tile not in self.tiles or not self.hardware.is_core(tile):

@@ -33,13 +33,6 @@ def has_body(function: Operation) -> bool:
     return function.regions[0].first_block is not None
 
 
-def buffer_address(buffer: BufferOp) -> int:
-    """In its own tile's memory."""
-    if buffer.address is None:
-        raise error_at(buffer, "this buffer has no address yet: run --aie-assign-buffer-addresses first")
-    return buffer.address.value.data
-
-
 def buffer_name(buffer: BufferOp) -> str:
     if buffer.sym_name is None:
         raise error_at(buffer, "this buffer has no sym_name yet: run --aie-assign-buffer-addresses first")
@@ -56,8 +49,4 @@ def check_reach(hardware: Device, core: CoreOp, used: BufferOp | LockOp, user: O
 def local_lock_id(hardware: Device, core: CoreOp, lock: LockOp, user: Operation) -> int:
     """The number by which a core knows a lock."""
     check_reach(hardware, core, lock, user)
-    if lock.lock_id is None:
-        raise error_at(lock, "this lock has no id yet: run --aie-assign-lock-ids first")
-    if not 0 <= lock.lock_id < hardware.limits(lock.position).locks:
-        raise error_at(lock, f"tile {lock.position} has no lock {lock.lock_id}")
-    return (hardware.lock_base(core.position, lock.position) or 0) + lock.lock_id
+    return (hardware.lock_base(core.position, lock.position) or 0) + lock.assigned_id()

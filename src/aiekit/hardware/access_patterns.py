@@ -91,7 +91,8 @@ def _size_fault(loops: Loops, limits: TileLimits, *, linear: bool) -> str | None
     if not linear and middle > longest:
         return f"the second size is {middle}, but a descriptor holds at most {longest}"
     # With no stride, the runs only repeat, and the iteration field is not used.
-    if iterations > MOST_ITERATIONS + (loops.strides[-1] == 0):
+    most = MOST_ITERATIONS if loops.strides[-1] else MOST_ITERATIONS + 1
+    if iterations > most:
         return f"the outermost size is {iterations}, but a descriptor iterates at most {MOST_ITERATIONS} times"
     return None
 

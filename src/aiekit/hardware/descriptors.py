@@ -112,6 +112,7 @@ def encode_descriptor(kind: TileKind, descriptor: Descriptor, location: Where = 
 
 def decode_descriptor(kind: TileKind, words: bytes) -> Descriptor:
     bits = int.from_bytes(words[: DESCRIPTOR_BYTES[kind]], "little")
+    # Counting from the lowest value before masking is what extends the sign of a signed part.
     return Descriptor._make(
         [((bits >> shift) + default - lowest & mask) + lowest for _, default, lowest, _, shift, mask in _slots(kind)]
     )

@@ -149,16 +149,12 @@ class Device:
     def window_address(self, tile: Tile, window: int) -> int:
         """Where one of the `memory_windows` starts, as a core or a memory tile's DMA addresses it."""
         size = self.limits(tile).memory_bytes
-        return (window + 4 * self.is_core(tile)) * size
+        first = 4 if self.is_core(tile) else 0  # below a core's windows lies its program
+        return (first + window) * size
 
     def reaches(self, tile: Tile, owner: Tile) -> bool:
         """Whether a core, or a memory tile's DMA, can use the buffers and locks of `owner`."""
         return owner in self.memory_windows(tile)
-
-    def memory_base(self, tile: Tile, owner: Tile) -> int | None:
-        """The address at which `tile` sees the memory of `owner`, if it does."""
-        windows = self.memory_windows(tile)
-        return self.window_address(tile, windows.index(owner)) if owner in windows else None
 
     def lock_base(self, tile: Tile, owner: Tile) -> int | None:
         """The id by which `tile` knows lock 0 of `owner`, if it reaches it."""

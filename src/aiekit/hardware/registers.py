@@ -77,7 +77,8 @@ _MODULES = {
 
 @cache
 def _families(kind: TileKind, memory_module: bool = True, npu2: bool = False) -> Mapping[str, tables.Family]:
-    return {family.name: family for family in _MODULES[kind][-memory_module](npu2)}
+    module = _MODULES[kind][-1 if memory_module else 0]
+    return {family.name: family for family in module(npu2)}
 
 
 def _member(family: tables.Family, number: int = 0) -> Register:

@@ -8,6 +8,7 @@ from xdsl.ir import Block, SSAValue
 from aiekit.control.configuration.memory import buffer_address
 from aiekit.dialects.aie.dma_bd import DMABDOp, DMABDPACKETOp
 from aiekit.dialects.aie.memory import BufferOp, ExternalBufferOp, UseLockOp
+from aiekit.dialects.aiex.fields import burst_code
 from aiekit.dialects.base import constant_of, error_at, note_at, operands_of
 from aiekit.hardware.descriptors import Descriptor, descriptor_limits
 from aiekit.hardware.devices import Device
@@ -59,15 +60,9 @@ class TileDescriptors:
         if "next_bd_id" in found:
             parts.update(use_next_bd=1, next_bd=bd.integer("next_bd_id"))
         if self.hardware.is_shim(self.tile):
-            parts.update(burst_length=self._burst(bd), axcache=bd.integer("axcache"))
+            burst = burst_code(bd, self.hardware, bd.integer("burst_length"))
+            parts.update(burst_length=burst, axcache=bd.integer("axcache"))
         return Descriptor(valid_bd=1, out_of_order_bd_id=bd.integer("out_of_order_id"), **parts)
-
-    def _burst(self, bd: DMABDOp) -> int:
-        lengths = self.hardware.burst_lengths
-        burst = bd.integer("burst_length") or lengths[-1]
-        if burst not in lengths:
-            raise error_at(bd, f"a burst on {self.hardware.name} is one of {lengths} bytes, not {burst}")
-        return lengths.index(burst)
 
     def _buffer_base(self, bd: DMABDOp) -> int:
         value = operands_of(bd)[0]
@@ -82,9 +77,8 @@ class TileDescriptors:
             raise error_at(bd, "this descriptor needs an aie.buffer")
         if (owner := buffer.position) not in self.windows:
             raise error_at(bd, f"the DMA of tile {self.tile} cannot reach this buffer", note_at(buffer, "it is here"))
-        self.places[value] = self.windows.index(owner) * self.limits.memory_bytes + buffer_address(
-            buffer, self.hardware
-        )
+        window = self.windows.index(owner) * self.limits.memory_bytes
+        self.places[value] = window + buffer_address(buffer, self.hardware)
         return self.places[value]
 
     def _loops(self, bd: DMABDOp, width: int) -> _Parts:
@@ -114,9 +108,7 @@ class TileDescriptors:
         lock = use.lock_op
         if (owner := lock.position) not in self.windows:
             raise error_at(use, f"the DMA of tile {self.tile} cannot reach this lock", note_at(lock, "it is here"))
-        if (number := lock.lock_id) is None:
-            raise error_at(lock, "this lock has no id yet: run --aie-assign-lock-ids first")
-        return self.windows.index(owner) * self.limits.locks + number
+        return self.windows.index(owner) * self.limits.locks + lock.assigned_id()
 
     def _locks(self, uses: list[UseLockOp]) -> _Parts:
         releases = set()

@@ -39,9 +39,7 @@ def byte_writes(address: int, data: bytes, location: Where) -> Iterator[Command]
 
 def buffer_address(buffer: BufferOp, hardware: Device) -> int:
     """Where a buffer starts in its tile. Past the end of a memory tile, its DMA finds the neighbour's memory."""
-    address, room = buffer.optional_integer("address"), hardware.limits(buffer.position).memory_bytes
-    if address is None:
-        raise error_at(buffer, "this buffer has no address yet: run --aie-assign-buffer-addresses first")
+    address, room = buffer.assigned_address(), hardware.limits(buffer.position).memory_bytes
     if not 0 <= address <= room - buffer.size_bytes:
         extent = f"{buffer.size_bytes} bytes at {address:#x}"
         message = f"this buffer, {extent}, does not lie within the {room} bytes of tile {buffer.position}"

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from aiekit.array.overlay import control_allocation, control_channel
 from aiekit.commands import AddressPatch, BlockWrite, Command, ControlPacket, MaskWrite, Sync, Write
 from aiekit.diagnostics import AiekitError, Note, Where
-from aiekit.dialects.aie.attributes import PacketInfoAttr
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma import ShimDMAAllocationOp
-from aiekit.dialects.aie.tiles import TileOp
+from aiekit.dialects.aie.tiles import stated_controllers
+from aiekit.dialects.aiex.fields import DEFAULT_AXCACHE
 from aiekit.dialects.base import ops_of
 from aiekit.formats import control_packets
 from aiekit.formats.control_packets import Controller, PacketStream
@@ -21,7 +21,6 @@ from aiekit.hardware.kinds import Architecture, Direction, Tile, TileKind
 from aiekit.hardware.register_tables import DESCRIPTOR_STRIDE
 
 _SHIM = TileKind.ShimNOCTile
-_MODIFIABLE = 2  # the AXI cache attribute that lets the NoC widen reads
 
 
 class Transfer(NamedTuple):
@@ -43,14 +42,13 @@ class Transfer(NamedTuple):
         return Sync(self.column, 0, Direction.MM2S, self.channel, location=self.location)
 
 
-def controllers(device: DeviceOp) -> dict[Tile, Controller]:
-    found = ((op.tile, op.attributes.get("controller_id")) for op in ops_of(device.block, TileOp))
-    return {tile: Controller(*info.data) for tile, info in found if isinstance(info, PacketInfoAttr)}
+def _controllers(device: DeviceOp) -> dict[Tile, Controller]:
+    return {tile: Controller(*header) for tile, header in stated_controllers(device).items()}
 
 
 def encode_packets(commands: Iterable[Command], device: DeviceOp) -> PacketStream:
     packets = (command for command in commands if isinstance(command, ControlPacket))
-    return control_packets.encode(packets, device.hardware, controllers(device))
+    return control_packets.encode(packets, device.hardware, _controllers(device))
 
 
 def overlay_channels(device: DeviceOp) -> set[str]:
@@ -100,7 +98,7 @@ def _send(transfer: Transfer, argument: int, hardware: Device, controller: Contr
     base = hardware.address(Tile(column, 0))
     burst = len(hardware.burst_lengths) - 1
     words = encode_descriptor(
-        _SHIM, Descriptor(0, size // 4, valid_bd=1, burst_length=burst, axcache=_MODIFIABLE), location
+        _SHIM, Descriptor(0, size // 4, valid_bd=1, burst_length=burst, axcache=DEFAULT_AXCACHE), location
     )
     address = base + registers.descriptor_offset(_SHIM, number)
     yield BlockWrite(address, words, location)
@@ -120,7 +118,7 @@ def deliver(commands: Sequence[Command], device: DeviceOp, argument: int, *, apa
     With `apart`, no transfer joins the data of two commands.
     """
     planner = Planner((command for command in commands if isinstance(command, ControlPacket)), device.hardware)
-    channels, ids = overlay_channels(device), controllers(device)
+    channels, ids = overlay_channels(device), _controllers(device)
     delivered: list[Command] = []
     for is_packet, group in groupby(commands, lambda command: isinstance(command, ControlPacket)):
         if not is_packet:

@@ -58,9 +58,7 @@ def _task_buffers(scope: Scope) -> set[BufferOp]:
 
 def _buffer_address(buffer: BufferOp, channel: Channel, op: Operation) -> int:
     """Where the channel sees a buffer."""
-    window, address = window_of(channel, buffer.position, buffer, op), buffer.optional_integer("address")
-    if address is None:
-        raise error_at(op, "the buffer has no address yet: give it one, or run --aie-assign-buffer-addresses first")
+    window, address = window_of(channel, buffer.position, buffer, op), buffer.assigned_address(op)
     # MLIR-AIE gives an AIE2 memory tile's own buffers to tasks at address 0, the west window. At the array's edge, and
     # for a buffer that nothing else uses, that is as good a place as any, and keeps the bytes the same.
     is_spare = channel.site.hardware.architecture == Architecture.AIE2 and channel.tile.col == 0

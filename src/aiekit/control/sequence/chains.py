@@ -84,9 +84,7 @@ def _lock_id(use: UseLockOp, channel: Channel, values: Values) -> int:
     lock = values.of(use.lock)
     if not isinstance(lock, LockOp):
         raise wrong_value(use, "an aie.lock", lock)
-    if lock.lock_id is None:
-        raise error_at(use, "this lock has no id yet: run --aie-assign-lock-ids first")
-    return window_of(channel, lock.position, lock, use) * channel.limits.locks + lock.lock_id
+    return window_of(channel, lock.position, lock, use) * channel.limits.locks + lock.assigned_id(use)
 
 
 def _locks(uses: list[UseLockOp], channel: Channel, values: Values) -> Locks:

@@ -9,10 +9,10 @@ from xdsl.ir import Operation
 
 from aiekit.commands import Command, MaskPoll, MaskWrite, Sync, Write
 from aiekit.diagnostics import Where
-from aiekit.dialects.aie.attributes import PacketInfo, PacketInfoAttr
+from aiekit.dialects.aie.attributes import PacketInfo
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma import DMAEngine, ShimDMAAllocationOp
-from aiekit.dialects.aie.tiles import KIND_NAMES, TileOp
+from aiekit.dialects.aie.tiles import KIND_NAMES, stated_controllers
 from aiekit.dialects.aiex.fields import check_range, offset_unit
 from aiekit.dialects.base import error_at, note_at
 from aiekit.dialects.scope import Scope
@@ -121,9 +121,7 @@ class Site:
 
     @cached_property
     def controller_ids(self) -> dict[Tile, int]:
-        tiles = (op for op in self.device.block.ops if isinstance(op, TileOp))
-        stated = ((op.tile, op.attributes.get("controller_id")) for op in tiles)
-        return {tile: attribute.data.pkt_id for tile, attribute in stated if isinstance(attribute, PacketInfoAttr)}
+        return {tile: header.pkt_id for tile, header in stated_controllers(self.device).items()}
 
     @cached_property
     def _tiles_with_engines(self) -> set[Tile]:

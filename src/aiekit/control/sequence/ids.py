@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from xdsl.ir import Operation
 
-from aiekit.control.checks.ledger import Ledger, Push
 from aiekit.control.sequence.channels import Channel
+from aiekit.control.sequence.ledger import Ledger, Push
 from aiekit.diagnostics import AiekitError, warn
 from aiekit.dialects.aiex.fields import check_range
 from aiekit.dialects.base import error_at, location_of, note_at

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 
 
-def _pdi_numbers(module: Scope) -> dict[DeviceOp, int]:
+def pdi_numbers(module: Scope) -> dict[DeviceOp, int]:
     """aiecc numbers the devices from 1, in text order."""
     return {device: number for number, device in enumerate(ops_of(module.op.regions[0].block, DeviceOp), 1)}
 
@@ -28,13 +28,13 @@ def _pdi_numbers(module: Scope) -> dict[DeviceOp, int]:
 def _pdi_number(op: AieOp, attribute: str, scope: Scope) -> int:
     device = referenced_device(op, attribute, scope)
     assert scope.outer is not None
-    return scope.outer.memo(_pdi_numbers)[device]
+    return scope.outer.memo(pdi_numbers)[device]
 
 
 def _resident_buffers(module: Scope) -> list[Operation]:
     if all(op.name != "memref.global" for op in module.symbols.values()):
         return []
-    return [op for device in module.memo(_pdi_numbers) for op in device.block.ops if "resident" in op.properties]
+    return [op for device in module.memo(pdi_numbers) for op in device.block.ops if "resident" in op.properties]
 
 
 def _check_nothing_resident(op: Operation, scope: Scope) -> None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from aiekit.commands import BlockWrite, Command, CreateScratchpad, LoadPdi, MaskPoll, MaskWrite, Sync, Write
-from aiekit.control.checks.ledger import Ledger, Push
 from aiekit.control.sequence.channels import Channel, Site
 from aiekit.control.sequence.ids import Pool, Pools
+from aiekit.control.sequence.ledger import Ledger, Push
 from aiekit.diagnostics import AiekitError, Note, Where
 from aiekit.hardware.access_patterns import MOST_RUNS
 from aiekit.hardware.devices import QUEUE_DEPTH
@@ -100,7 +100,8 @@ class Stream:
             queues = [queue for queue in self.ledger.queues.values() if _waits_on(command, queue.channel)]
             for queue in queues:
                 self.ledger.wait(queue)
-            self.ledger.waits += not queues
+            if not queues:
+                self.ledger.waits += 1
 
     def _follow_write(self, write: Write | MaskWrite, channel: Channel) -> None:
         queue = self.ledger.queue(channel)

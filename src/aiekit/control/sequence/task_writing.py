@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from xdsl.ir import Operation, Region
 
-from aiekit.control.checks.ledger import UNKNOWN_SIZE, Push
 from aiekit.control.sequence.addresses import address_commands, byte_offset
 from aiekit.control.sequence.chains import Link, links_of
 from aiekit.control.sequence.channels import Channel
 from aiekit.control.sequence.ids import Claim
+from aiekit.control.sequence.ledger import UNKNOWN_SIZE, Push
 from aiekit.control.sequence.shapes import Piece
 from aiekit.dialects.aie.attributes import PacketInfo
 from aiekit.dialects.aie.device import EndOp

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from xdsl.ir import Operation, Region
 
-from aiekit.control.checks.ledger import Push
 from aiekit.control.sequence.channels import Channel
+from aiekit.control.sequence.ledger import Push, record, treat_as_done
 from aiekit.control.sequence.task_writing import Part, Task, write_task
 from aiekit.control.sequence.values import Values, wrong_value
 from aiekit.diagnostics import warn
@@ -122,7 +122,7 @@ def _start(run: Run, op: Operation, task: Task, repeats: int, token: bool) -> No
         push = stream.push(channel, task.ids[0], repeats + 1, token, location_of(op))
     else:
         push = _start_parts(run, op, task, task.parts, repeats + 1, token)
-    push[0].record(channel, push, task.moved * (repeats + 1), task.element_bits)
+    record(push, channel, task.moved * (repeats + 1), task.element_bits)
     task.last_push = push
     for number in task.ids:
         task.pool.pushes[number] = push
@@ -141,13 +141,6 @@ def _start_task(run: Run, op: DMAStartTaskOp) -> None:
     _start(run, op, task, repeats, token)
 
 
-def _treat_as_done(task: Task) -> None:
-    if task.last_push is not None:
-        queue, number, _, _ = task.last_push
-        if number > queue.assumed:
-            queue.assumed = number
-
-
 def check_awaitable(op: Operation, task: Operation, token: bool) -> None:
     if not token:
         message = "this task issues no token, so it cannot be awaited"
@@ -163,13 +156,15 @@ def _await_task(run: Run, op: Operation) -> None:
         warn(f"an earlier wait took the last token of {task.channel.label}, so this one may never end", location)
     task.awaited = True
     task.release()
-    _treat_as_done(task)
+    if task.last_push is not None:
+        treat_as_done(task.last_push)
 
 
 def _free_task(run: Run, op: Operation) -> None:
     task = _task_of(op, run.values)
     task.free(op)
-    _treat_as_done(task)
+    if task.last_push is not None:
+        treat_as_done(task.last_push)
 
 
 def _refuse_pool(run: Run, op: Operation) -> None:

@@ -8,6 +8,7 @@ from aiekit.commands import BlockWrite
 from aiekit.control.sequence.addresses import address_commands, byte_offset
 from aiekit.control.sequence.channels import Channel, Site
 from aiekit.control.sequence.ids import check_named_id
+from aiekit.control.sequence.ledger import record
 from aiekit.control.sequence.shapes import Options, Piece, pieces_of
 from aiekit.control.sequence.values import Values, View
 from aiekit.diagnostics import warn
@@ -49,7 +50,8 @@ def transfer_options(op: NpuDmaMemcpyNdOp, channel: Channel) -> Options:
     if any(map(op.integer, PADDING)):
         raise error_at(op, "a shim DMA cannot pad: only a memory tile's can")
     # A stream that is routed by packets goes nowhere without their header.
-    packet = op.packet.data if op.packet is not None else channel.packet if channel.direction else None
+    routed = channel.packet if channel.direction == Direction.MM2S else None
+    packet = routed if op.packet is None else op.packet.data
     return Options(packet, op.integer("burst_length"), op.optional_integer("axcache"))
 
 
@@ -146,7 +148,7 @@ def _transfer(run: Run, op: NpuDmaMemcpyNdOp) -> None:
         stream.write_descriptor(channel, pool, number, piece.bits, location)
         stream.commands += address_commands(op, view, offset + piece.start, channel, number, location)
         push = stream.push(channel, number, piece.runs, piece is pieces[-1] and issues_token(op, channel), location)
-        push[0].record(channel, push, piece.runs * piece.run_bytes, piece.loops.element_bits)
+        record(push, channel, piece.runs * piece.run_bytes, piece.loops.element_bits)
         pool.lend(number, push)
 
 
@@ -154,7 +156,8 @@ def _wait(run: Run, op: NpuDmaWaitOp) -> None:
     channel, location = run.site.channel_named(op.text("symbol") or "", op), location_of(op)
     if not run.stream.wait(channel, location):
         message = f"no transfer on {channel.label} has a token left to issue, so this wait may never end"
-        warn(message + (": set issue_token = true on one" if channel.direction else ""), location)
+        hint = ": set issue_token = true on one" if channel.direction == Direction.MM2S else ""
+        warn(message + hint, location)
 
 
 def descriptor_write(op: NpuWriteBdOp, site: Site) -> BlockWrite:
@@ -187,7 +190,7 @@ def _push_queue(run: Run, op: NpuPushQueueOp) -> None:
     check_push(op, channel, number, repeats)
     push = stream.push(channel, number, repeats + 1, op.integer("issue_token") != 0, location_of(op))
     stream.pools.of(channel).lend(number, push)
-    push[0].is_counted = False
+    stream.ledger.queue(channel).is_counted = False
 
 
 HANDLERS = {

@@ -24,6 +24,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def, opt_prop_def, prop_def, result_def
 
+from aiekit.diagnostics import AiekitError
 from aiekit.dialects.aie.memory_rules import check_lock_use, check_reached
 from aiekit.dialects.aie.tiles import INDEX, TileElement
 from aiekit.dialects.base import (
@@ -36,6 +37,7 @@ from aiekit.dialects.base import (
     erase,
     error_at,
     int_attr,
+    note_at,
 )
 from aiekit.dialects.syntax import constant_operand, parse_attr_dict, parse_keyword, print_attr_dict
 from aiekit.hardware.kinds import LockAction, TileKind
@@ -76,6 +78,12 @@ def type_bytes(type_: Attribute, user: Operation) -> int:
     return (type_bits(type_, user) + 7) // 8
 
 
+def _unassigned(op: Operation, user: Operation | None, problem: str) -> AiekitError:
+    if user is None:
+        return error_at(op, f"this {problem}")
+    return error_at(user, f"the {problem}", note_at(op, "it is here"))
+
+
 @define_op("aie.buffer")
 class BufferOp(TileElement):
     KINDS: ClassVar[tuple[TileKind, ...]] = (TileKind.CoreTile, TileKind.MemTile)
@@ -101,6 +109,12 @@ class BufferOp(TileElement):
     @property
     def is_reservation(self) -> bool:
         return "core_data" in self.properties or "bank_reserved" in self.properties
+
+    def assigned_address(self, user: Operation | None = None) -> int:
+        """Where it starts in its own tile's memory."""
+        if self.address is None:
+            raise _unassigned(self, user, "buffer has no address yet: run --aie-assign-buffer-addresses first")
+        return self.address.value.data
 
     @property
     def size_bytes(self) -> int:
@@ -189,6 +203,11 @@ class LockOp(TileElement):
     @property
     def lock_id(self) -> int | None:
         return self.optional_integer("lockID")
+
+    def assigned_id(self, user: Operation | None = None) -> int:
+        if self.lockID is None:
+            raise _unassigned(self, user, "lock has no id yet: run --aie-assign-lock-ids first")
+        return self.lockID.value.data
 
     def check(self, scope: Scope) -> None:
         count = self.limits(scope).locks

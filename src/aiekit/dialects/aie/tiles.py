@@ -10,6 +10,7 @@ from xdsl.irdl import operand_def, opt_prop_def, prop_def, result_def, traits_de
 from xdsl.traits import Pure
 
 from aiekit.diagnostics import Note
+from aiekit.dialects.aie.attributes import PacketInfo, PacketInfoAttr
 from aiekit.dialects.aie.device import DeviceOp, hardware_of
 from aiekit.dialects.base import (
     AieOp,
@@ -19,6 +20,7 @@ from aiekit.dialects.base import (
     int_attr,
     located,
     note_at,
+    ops_of,
 )
 from aiekit.dialects.syntax import parse_attr_dict, parse_keyword, print_attr_dict
 from aiekit.hardware.devices import (
@@ -238,3 +240,9 @@ class TileElement(AieOp):
         if kind not in self.KINDS:
             wanted = " or ".join(KIND_NAMES[allowed] for allowed in self.KINDS)
             raise error_at(self, f"{self.name} needs a {wanted}, but its tile is a {KIND_NAMES[kind]}")
+
+
+def stated_controllers(device: DeviceOp) -> dict[Tile, PacketInfo]:
+    """The packet header that reaches each tile's controller, for the tiles that have a `controller_id`."""
+    stated = ((op.tile, op.attributes.get("controller_id")) for op in ops_of(device.block, TileOp))
+    return {tile: header.data for tile, header in stated if isinstance(header, PacketInfoAttr)}

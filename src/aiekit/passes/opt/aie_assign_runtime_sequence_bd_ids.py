@@ -1,8 +1,8 @@
 """Give each descriptor of a runtime sequence's tasks an id, reusing those of tasks that are freed or awaited."""
 
-from aiekit.control.checks.ledger import Ledger
 from aiekit.control.sequence.channels import Site
 from aiekit.control.sequence.ids import Claim, Pools, Tokens
+from aiekit.control.sequence.ledger import Ledger
 from aiekit.control.sequence.tasks import placed_channel
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma_bd import DMABDOp

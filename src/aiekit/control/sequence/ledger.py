@@ -11,6 +11,7 @@ from collections import deque
 from typing import TYPE_CHECKING
 
 from aiekit.diagnostics import Note, Where, warn
+from aiekit.hardware.kinds import Direction
 
 if TYPE_CHECKING:
     from aiekit.control.sequence.channels import Channel
@@ -35,16 +36,24 @@ class Queue:
         self.element_bits = 8
         self.is_counted = True  # whether `moved` is all that the channel moves
 
-    def record(self, channel: Channel, push: Push, moved: int, element_bits: int) -> None:
-        """Note the bytes that a transfer moves, for the checks at the end."""
-        self.channel, self.last, self.element_bits = channel, push, element_bits
-        self.moved += moved
-        if moved == UNKNOWN_SIZE:
-            self.is_counted = False
-
 
 # A task's queue, its number there, how many waits on other channels came before it, and where it was pushed.
 Push = tuple[Queue, int, int, Where]
+
+
+def record(push: Push, channel: Channel, moved: int, element_bits: int) -> None:
+    """Note the bytes that a transfer moves, for the checks at the end."""
+    queue = push[0]
+    queue.channel, queue.last, queue.element_bits = channel, push, element_bits
+    queue.moved += moved
+    if moved == UNKNOWN_SIZE:
+        queue.is_counted = False
+
+
+def treat_as_done(push: Push) -> None:
+    queue, number, _, _ = push
+    if number > queue.assumed:
+        queue.assumed = number
 
 
 class Ledger:
@@ -79,10 +88,9 @@ class Ledger:
 
     def rewrite(self, push: Push, descriptor: int, location: Where) -> None:
         """The descriptor that a task ran is written again."""
-        queue, number, _, pushed_at = push
-        if number > queue.assumed:
-            queue.assumed = number
+        treat_as_done(push)
         if self.may_be_running(push):
+            queue, _, _, pushed_at = push
             message = (
                 f"descriptor {descriptor} of tile {queue.channel.tile} is rewritten while it may be in use:"
                 f" no wait so far covers its transfer on {queue.channel.label}"
@@ -98,11 +106,12 @@ class Ledger:
 
     def _check_outstanding(self, queue: Queue, how: str) -> None:
         channel, last = queue.channel, queue.last
-        if last is None or not channel.is_shim or channel.direction or last[1] <= queue.proven:
+        if last is None or not channel.is_shim or channel.direction == Direction.MM2S:
             return
-        if self.may_be_running(last) or (queue.tokens and last[1] > queue.assumed):
+        _, number, _, pushed_at = last
+        if self.may_be_running(last) or (queue.tokens and number > max(queue.proven, queue.assumed)):
             unread = f" (tokens not waited for: {len(queue.tokens)})" if queue.tokens else ""
-            warn(f"{how} with this transfer from {channel.label} to the host outstanding{unread}", last[3])
+            warn(f"{how} with this transfer from {channel.label} to the host outstanding{unread}", pushed_at)
 
 
 def _check_whole_objects(queue: Queue) -> None:
@@ -110,9 +119,10 @@ def _check_whole_objects(queue: Queue) -> None:
     if queue.last is None or not size or not queue.is_counted or not queue.moved % size:
         return
     unit, scale = ("elements", bits // 8) if bits % 8 == 0 and size % (bits // 8) == 0 else ("bytes", 1)
-    outcome = "never handed on" if queue.channel.direction else "left partly read"
+    outcome = "never handed on" if queue.channel.direction == Direction.MM2S else "left partly read"
     message = (
         f"the sequence moves {queue.moved // scale} {unit} through {queue.channel.label}, whose objects hold"
         f" {size // scale}: it ends inside an object, which is {outcome}"
     )
-    warn(message, queue.last[3])
+    *_, pushed_at = queue.last
+    warn(message, pushed_at)
