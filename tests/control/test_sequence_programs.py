@@ -31,6 +31,15 @@ def test_a_loop_carries_a_task_from_one_trip_to_the_next():
     assert offsets(stream) == [(0, 256 * n) for n in range(4)]
 
 
+def test_an_unsigned_loop_counts_past_the_sign_bit():
+    bounds = "".join(f"%n{n} = arith.constant {n} : i8\n" for n in (1, 126, 130))
+    body = f"""{bounds}scf.for %i = %n126 to %n130 step %n1 : i8 {{
+      %at = arith.index_castui %i : i8 to index
+      {task("t", pattern="offset = %at len = 1")}
+    }} {{unsignedCmp}}"""
+    assert offsets(commands(design(body))) == [(0, 4 * n) for n in range(126, 130)]
+
+
 def test_branches_and_sizes_may_depend_on_a_counter():
     body = f"""{CONSTANTS}affine.for %i = 1 to 5 {{
       %odd = index.and %i, %c1

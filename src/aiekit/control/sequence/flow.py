@@ -9,7 +9,9 @@ from xdsl.ir import Block, Operation
 
 from aiekit.control.sequence.limits import MAX_STEPS, MAX_WHILE_TRIPS, too_long
 from aiekit.control.sequence.values import affine_results
-from aiekit.dialects.base import constant_of, error_at, operands_of
+from aiekit.dialects.base import error_at, operands_of
+from aiekit.dialects.standard.integers import signed, width_of
+from aiekit.dialects.standard.trips import trip_count
 
 if TYPE_CHECKING:
     from aiekit.control.sequence.interpreter import Run
@@ -28,13 +30,18 @@ def _enter(run: Run, block: Block | None, arguments: Sequence[Any] = ()) -> list
     return _meanings(run, block.last_op)
 
 
-def trips(op: Operation, start: int, stop: int, step: int) -> range:
+def trips(op: Operation, start: int, stop: int, step: int) -> Sequence[int]:
+    """The values of a loop's counter."""
+    width = None if op.get_attr_or_prop("unsignedCmp") is None else width_of(op.regions[0].block.args[0].type)
+    if width:
+        start, stop, step = (bound % (1 << width) for bound in (start, stop, step))
     if step < 1:
         raise error_at(op, f"a loop's step must be positive, not {step}")
     # Lengths past a machine word break `len`.
     if (stop - start) // step > MAX_STEPS:
         raise too_long(op)
-    return range(start, stop, step)
+    counters = range(start, stop, step)
+    return [signed(counter, width) for counter in counters] if width else counters
 
 
 def _least_steps(loop: Operation) -> int:
@@ -42,14 +49,12 @@ def _least_steps(loop: Operation) -> int:
     steps = 1
     for op in loop.regions[0].blocks[0].ops:
         steps += 1
-        if op.name == "scf.for":
-            start, stop, step = map(constant_of, op.operands[:3])
-            if start is not None and stop is not None and step is not None:
-                steps += max(0, (stop - start) // max(step, 1)) * _least_steps(op)
+        if op.regions and (count := trip_count(op)):
+            steps += count * _least_steps(op)
     return steps
 
 
-def _loop(run: Run, op: Operation, counters: range, carried: list[Any]) -> None:
+def _loop(run: Run, op: Operation, counters: Sequence[int], carried: list[Any]) -> None:
     before = run.steps
     if len(counters) > 1 and len(counters) * _least_steps(op) > MAX_STEPS:
         raise too_long(op)
