@@ -21,7 +21,7 @@ from aiekit.formats import pdi, transaction, xclbin
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("aiekit.cores.peano_search._candidates", lambda: iter(()))
+    monkeypatch.setattr("aiekit.cores.peano.search._candidates", lambda: iter(()))
     Path("aie.mlir").write_text(adder())
     return tmp_path
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import error_of, opt
 from support.cores import Rig, design
 
-from aiekit.cores.host import Stop
+from aiekit.cores.host.state import Stop
 
 LOAD = "%n = memref.load %a[] : memref<index>\n"
 STORE = "\nmemref.store %r, %out[] : memref<index>"

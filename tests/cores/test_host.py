@@ -5,8 +5,10 @@ import pytest
 from support import device_text, error_of, line_with
 from support.cores import DTYPES, TILE, Rig, cores_of, design
 
-from aiekit.cores.host import HostCompiler, HostCore, Stop
-from aiekit.cores.host_jit import machine_code
+from aiekit.cores.host.core import HostCore
+from aiekit.cores.host.jit import machine_code
+from aiekit.cores.host.program import HostCompiler
+from aiekit.cores.host.state import Stop
 from aiekit.hardware.kinds import LockAction, Tile
 
 WEST = Tile(0, 3)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import error_of, line_with
 from support.cores import TILE, Rig
 
-from aiekit.cores.host import Stop
+from aiekit.cores.host.state import Stop
 
 A = np.arange(48, dtype=np.int32).reshape(6, 8)
 DYNAMIC = "memref<?x?xi32, strided<[?, ?], offset: ?>>"

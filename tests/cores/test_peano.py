@@ -8,9 +8,9 @@ from support.peano import commands, core_elf, install
 
 from aiekit.control.configuration import configure
 from aiekit.cores.memory_map import MemoryMap
-from aiekit.cores.peano import BuildOptions, build_programs
-from aiekit.cores.peano_elf import checked_program, earlier_elf
-from aiekit.cores.peano_search import find_peano
+from aiekit.cores.peano.build import BuildOptions, build_programs
+from aiekit.cores.peano.elf import checked_program, earlier_elf
+from aiekit.cores.peano.search import find_peano
 from aiekit.hardware.kinds import Tile
 
 DESIGN = """aie.device(npu2) {

@@ -6,8 +6,10 @@ import numpy as np
 from llvmlite import binding
 from ml_dtypes import bfloat16
 
-from aiekit.cores.host import HostCompiler, HostCore, Stop
-from aiekit.cores.peano_ir import peano_ir
+from aiekit.cores.host.core import HostCore
+from aiekit.cores.host.program import HostCompiler
+from aiekit.cores.host.state import Stop
+from aiekit.cores.peano.emitter import peano_ir
 from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.base import walk
 from aiekit.dialects.scope import Scope

@@ -62,7 +62,7 @@ class CoreElfs:
             return self._read(device, paths)
         if self._options.compile:
             return self._read(device, paths) | self._build(device)
-        from aiekit.cores.peano_elf import earlier_elf
+        from aiekit.cores.peano.elf import earlier_elf
 
         for core in cores:
             found = (earlier_elf(device, core, folder) for folder in self._folders)
@@ -71,7 +71,7 @@ class CoreElfs:
         return self._read(device, paths)
 
     def advice(self) -> str:
-        from aiekit.cores.peano_search import HOW_TO_GET_PEANO
+        from aiekit.cores.peano.search import HOW_TO_GET_PEANO
 
         if self._options.compile:
             return f"core programs are built by Peano, which was not found: {HOW_TO_GET_PEANO}"
@@ -86,7 +86,7 @@ class CoreElfs:
         if not paths:
             return {}
         from aiekit.cores.memory_map import MemoryMap
-        from aiekit.cores.peano_elf import checked_program
+        from aiekit.cores.peano.elf import checked_program
 
         memory = MemoryMap(device)
         programs = {core.position: checked_program(memory, core, path) for core, path in paths.items()}
@@ -94,7 +94,7 @@ class CoreElfs:
         return programs
 
     def _build(self, device: DeviceOp) -> dict[Tile, Program]:
-        from aiekit.cores.peano_search import find_peano
+        from aiekit.cores.peano.search import find_peano
 
         options = self._options
         peano = find_peano(os.fspath(options.peano))
@@ -103,8 +103,8 @@ class CoreElfs:
         from contextlib import nullcontext
         from tempfile import TemporaryDirectory
 
-        from aiekit.cores.peano import BuildOptions, build_programs
-        from aiekit.cores.peano_elf import elf_path
+        from aiekit.cores.peano.build import BuildOptions, build_programs
+        from aiekit.cores.peano.elf import elf_path
 
         self._design.array.write_cores()
         with nullcontext(os.fspath(options.tmpdir)) if options.tmpdir else TemporaryDirectory() as work:

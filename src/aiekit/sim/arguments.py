@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from xdsl.dialects.builtin import MemRefType, ModuleOp, UnrankedMemRefType
 from xdsl.ir import Attribute, Operation
 
-from aiekit.cores.host_kernels import dtype_of, encode
+from aiekit.cores.host.kernels import dtype_of, encode
 from aiekit.diagnostics import AiekitError
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.aiex.scratchpad import ParameterKind, ScratchpadParameterOp

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import deque
 from typing import TYPE_CHECKING
 
-from aiekit.cores.host import HostCore, HostProgram, Stop
+from aiekit.cores.host.core import HostCore
+from aiekit.cores.host.program import HostProgram
+from aiekit.cores.host.state import Stop
 from aiekit.diagnostics import AiekitError, Where, remark
 from aiekit.hardware import registers
 from aiekit.hardware.kinds import Bundle, Port, Tile

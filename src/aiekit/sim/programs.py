@@ -11,7 +11,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from aiekit.cores.host import HostCompiler, HostCore, HostProgram
+from aiekit.cores.host.core import HostCore
+from aiekit.cores.host.program import HostCompiler, HostProgram
 from aiekit.diagnostics import AiekitError, Note, raise_all, warn
 from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.device import DeviceOp

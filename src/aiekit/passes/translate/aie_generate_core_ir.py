@@ -3,7 +3,7 @@
 from xdsl.dialects.builtin import ModuleOp
 
 from aiekit.cores.memory_map import MemoryMap
-from aiekit.cores.peano_ir import peano_ir
+from aiekit.cores.peano.emitter import peano_ir
 from aiekit.dialects.base import error_at
 from aiekit.dialects.scope import Scope
 from aiekit.hardware.kinds import Tile

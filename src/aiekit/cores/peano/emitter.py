@@ -13,7 +13,6 @@ from llvmlite import ir
 from xdsl.dialects.builtin import MemRefType, VectorType
 from xdsl.ir import Attribute, Operation
 
-from aiekit.cores import peano_queues
 from aiekit.cores.intrinsics import EXPANSIONS, Expansion, core_target
 from aiekit.cores.llvm.control import emit_region
 from aiekit.cores.llvm.emitter import Emitter, Rule
@@ -21,6 +20,7 @@ from aiekit.cores.llvm.memory import Memory
 from aiekit.cores.llvm.rules import STANDARD_RULES
 from aiekit.cores.llvm.values import BYTE, POINTER, VOID, Type, UnsupportedError, Value, integer, setting, shape_of
 from aiekit.cores.llvm.views import initial_bytes
+from aiekit.cores.peano import queues
 from aiekit.cores.symbols import (
     buffer_name,
     check_reach,
@@ -97,8 +97,8 @@ class PeanoEmitter(Emitter):
         **STANDARD_RULES,
         **dict.fromkeys(EXPANSIONS, _intrinsic),
         "aie.lock": _lock,
-        "aie.dma_push_queue": peano_queues.push,
-        "aie.dma_poll_for_queue_space": peano_queues.poll,
+        "aie.dma_push_queue": queues.push,
+        "aie.dma_poll_for_queue_space": queues.poll,
         "func.call": _call,
     }
 

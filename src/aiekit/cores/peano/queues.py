@@ -13,7 +13,7 @@ from aiekit.hardware.devices import QUEUE_DEPTH
 from aiekit.hardware.kinds import TileKind
 
 if TYPE_CHECKING:
-    from aiekit.cores.peano_ir import PeanoEmitter
+    from aiekit.cores.peano.emitter import PeanoEmitter
 
 _REGISTER_WINDOW = 0x80000
 

@@ -87,7 +87,8 @@ class AliasAnalysis:
 
     def class_of(self, member: Hashable) -> Hashable:
         while (parent := self._parents.get(member, member)) is not member:
-            self._parents[member] = member = self._parents.get(parent, parent)
+            grandparent = self._parents[member] = self._parents.get(parent, parent)
+            member = grandparent
         return member
 
     def least_room(self, memref: SSAValue) -> int:

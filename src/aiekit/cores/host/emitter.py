@@ -17,10 +17,10 @@ from llvmlite import ir
 from xdsl.dialects.builtin import MemRefType, bf16
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from aiekit.cores import host_state as state
-from aiekit.cores.host_analysis import AliasAnalysis, LoopAnalysis
-from aiekit.cores.host_rules import HOST_RULES
-from aiekit.cores.host_state import Parameter, Site, Stop
+from aiekit.cores.host import state
+from aiekit.cores.host.analysis import AliasAnalysis, LoopAnalysis
+from aiekit.cores.host.rules import HOST_RULES
+from aiekit.cores.host.state import Parameter, Site, Stop
 from aiekit.cores.llvm.arithmetic import compare, resize
 from aiekit.cores.llvm.control import emit_region
 from aiekit.cores.llvm.emitter import MOST_LANES_IN_ALL, Emitter, Rule

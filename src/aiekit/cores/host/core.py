@@ -1,7 +1,4 @@
-"""Cores for the simulator: compiled for this host, and run a step at a time.
-
-A `HostProgram` is a core's code with the buffers and locks that it names. A `HostCore` is one running on given memory.
-"""
+"""A core's host program, running on given memory and locks."""
 
 from __future__ import annotations
 
@@ -13,19 +10,17 @@ from numpy.typing import NDArray
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute
 
-from aiekit.cores import host_state as state
-from aiekit.cores.host_jit import machine_code
-from aiekit.cores.host_kernels import Kernel, decode, dtype_of, encode
-from aiekit.cores.host_program import HostCompiler, HostProgram, Lock
-from aiekit.cores.host_state import Slot, Stop, Storage
+from aiekit.cores.host import state
+from aiekit.cores.host.jit import machine_code
+from aiekit.cores.host.kernels import Kernel, decode, dtype_of, encode
+from aiekit.cores.host.program import HostProgram, Lock
+from aiekit.cores.host.state import Slot, Stop, Storage
 from aiekit.cores.llvm.values import shape_of
 from aiekit.diagnostics import AiekitError, Location, Note
 from aiekit.dialects.aie.memory import UseLockOp
 from aiekit.dialects.aie.queues import DmaPushQueueOp, QueueOp
 from aiekit.dialects.base import error_at, location_of
 from aiekit.hardware.kinds import Direction, LockAction, Tile
-
-__all__ = ["DEFAULT_SLICE", "HostCompiler", "HostCore", "HostProgram", "Kernel", "Stop"]
 
 # Loop iterations in one step: a few milliseconds.
 DEFAULT_SLICE = 1 << 22
@@ -177,11 +172,8 @@ class HostCore:
 
     def _view(self, slot: Slot) -> NDArray[Any]:
         base, room, offset, *layout = self._words[slot.start // 8 : slot.end // 8]
-        sizes, strides, dtype = (
-            layout[: len(layout) // 2],
-            layout[len(layout) // 2 :],
-            dtype_of(slot.type, self._site.op),
-        )
+        rank, dtype = len(layout) // 2, dtype_of(slot.type, self._site.op)
+        sizes, strides = layout[:rank], layout[rank:]
         if min(sizes, default=1) <= 0:
             return np.empty([max(size, 0) for size in sizes], dtype)
         spans = [(size - 1) * stride for size, stride in zip(sizes, strides)]

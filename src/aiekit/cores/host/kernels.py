@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from xdsl.dialects.builtin import MemRefType, VectorType, bf16
 from xdsl.ir import Attribute, Operation
 
-from aiekit.cores.host_rules import is_signed
+from aiekit.cores.host.rules import is_signed
 from aiekit.cores.llvm.arithmetic import is_float
 from aiekit.cores.llvm.values import element_of, setting, shape_of
 from aiekit.diagnostics import Location
@@ -59,7 +59,8 @@ def dtype_of(type_: Attribute, user: Operation) -> np.dtype[Any]:
         return np.dtype((np.uint8, size))
     if type_bits(element, user) == 1:
         return np.dtype(np.bool_)
-    return np.dtype(f"{'f' if is_float(element) else 'i' if is_signed(element) else 'u'}{size}")
+    integer = "int" if is_signed(element) else "uint"
+    return np.dtype(f"{'float' if is_float(element) else integer}{8 * size}")
 
 
 def decode(data: bytes, type_: Attribute, user: Operation) -> Any:

@@ -11,10 +11,10 @@ from hashlib import sha256
 
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from aiekit.cores.host_analysis import overlaps
-from aiekit.cores.host_ir import HostEmitter
-from aiekit.cores.host_kernels import Kernel
-from aiekit.cores.host_state import Stop, Storage
+from aiekit.cores.host.analysis import overlaps
+from aiekit.cores.host.emitter import HostEmitter
+from aiekit.cores.host.kernels import Kernel
+from aiekit.cores.host.state import Stop, Storage
 from aiekit.cores.llvm.values import setting
 from aiekit.cores.llvm.views import initial_bytes, storage_bytes
 from aiekit.cores.symbols import callee_of, check_reach, local_lock_id, referenced

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from aiekit.cores.intrinsics import core_target
 from aiekit.cores.memory_map import MemoryMap, link_files
-from aiekit.cores.peano_elf import checked_program, core_key, elf_path
-from aiekit.cores.peano_ir import peano_ir
-from aiekit.cores.peano_search import TOOLS, Peano
+from aiekit.cores.peano.elf import checked_program, core_key, elf_path
+from aiekit.cores.peano.emitter import peano_ir
+from aiekit.cores.peano.search import TOOLS, Peano
 from aiekit.diagnostics import AiekitError, Note
 from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.device import DeviceOp
@@ -102,21 +102,15 @@ class _CoreBuild:
             source = linked
         opted, compiled = self._file("opted_{}.ll"), self._file("objects_{}.o")
         # Beyond O1 the generic passes outgrow program memory.
-        passes = ["-disable-loop-idiom-memset"] * (level == 3) + [f"--passes=default<O{min(level, 1)}>"]
+        passes = [f"--passes=default<O{min(level, 1)}>"]
+        if level == 3:
+            passes.insert(0, "-disable-loop-idiom-memset")
         yield [opt, *passes, "-inline-threshold=10", "-S", source, "-o", opted]
-        yield [
-            llc,
-            opted,
-            f"-O{level}",
-            f"--march={self.triple}",
-            "--function-sections",
-            "--filetype=obj",
-            "-o",
-            compiled,
-        ]
+        output = ("--function-sections", "--filetype=obj", "-o", compiled)
+        yield [llc, opted, f"-O{level}", f"--march={self.triple}", *output]
         linker = f"-fuse-ld={self.peano.find('ld.lld') or 'lld'}"
-        # -Wl would split the script's path at a comma.
         checks = ("-Wl,--gc-sections", "-Wl,--orphan-handling=error")
+        # -Wl would split the script's path at a comma.
         chosen = ("-T", script) if "," in str(script) else (f"-Wl,-T,{script}",)
         yield [clang, f"-O{level}", target, linker, compiled, *checks, *chosen, "-o", self.elf]
 

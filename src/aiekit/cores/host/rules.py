@@ -9,8 +9,8 @@ from llvmlite import ir
 from xdsl.dialects.builtin import IntegerType, MemRefType, Signedness
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from aiekit.cores import host_state as state
-from aiekit.cores.host_state import Site, Slot, Stop
+from aiekit.cores.host import state
+from aiekit.cores.host.state import Site, Slot, Stop
 from aiekit.cores.intrinsics import is_acquire
 from aiekit.cores.llvm.arithmetic import compare, resize
 from aiekit.cores.llvm.control import emit_region
@@ -33,7 +33,7 @@ from aiekit.dialects.aie.memory import LockOp, UseLockOp, type_bytes
 from aiekit.hardware.kinds import LockAction
 
 if TYPE_CHECKING:
-    from aiekit.cores.host_ir import HostEmitter
+    from aiekit.cores.host.emitter import HostEmitter
 
 
 def is_signed(element: Attribute) -> bool:
