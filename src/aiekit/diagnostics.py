@@ -53,8 +53,12 @@ class Source:
         return cls(name, TextIOWrapper(BytesIO(data), encoding="utf-8-sig", errors="replace").read())
 
     @classmethod
+    def from_bytes(cls, name: str, data: bytes) -> "Source":
+        return cls.from_stream(name, BytesIO(data))
+
+    @classmethod
     def from_text(cls, name: str, text: str) -> "Source":
-        return cls.from_stream(name, BytesIO(text.encode(errors="replace")))
+        return cls.from_bytes(name, text.encode(errors="replace"))
 
     @cached_property
     def location_aliases(self) -> dict[str, str]:

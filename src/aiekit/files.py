@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,6 +32,23 @@ def read_bytes(path: str | Path, location: Where = None, limit: int = MAX_BINARY
             return read_limited(str(path), stream, limit, location)
     except OSError as error:
         raise AiekitError(f"cannot read {path}: {error.strerror}", location) from None
+
+
+# Gives the content of a file that another names at some location.
+Finder = Callable[[str, Where], bytes]
+
+
+def search(folders: Sequence[str | Path]) -> Finder:
+    def find(name: str, location: Where) -> bytes:
+        for path in (Path(folder, name) for folder in folders):
+            try:
+                if path.is_file():
+                    return read_bytes(path, location)
+            except OSError as error:
+                raise AiekitError(f"cannot read {path}: {error.strerror}", location) from None
+        raise AiekitError(f"there is no file '{name}' in {', '.join(map(str, folders))}", location)
+
+    return find
 
 
 def write_outputs(outputs: Mapping[Path, str | bytes]) -> None:

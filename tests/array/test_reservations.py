@@ -10,6 +10,7 @@ from support import device_text, error_of, lowered, opt, read
 
 import aiekit
 from aiekit.cores.memory_map import MemoryMap
+from aiekit.cores.scripts import linker_script
 from aiekit.hardware.kinds import Tile
 
 OWN_MEMORY = 0x70000
@@ -31,7 +32,7 @@ def memory_map(text):
 )
 def test_the_stack_the_programs_data_and_the_buffers_never_overlap(stack, data, sizes):
     memory = memory_map(design(f"{stack} : i32, data_size = {data} : i32", *((size, "") for size in sizes)))
-    script = memory.linker_script(Tile(0, 2))
+    script = linker_script(memory, Tile(0, 2))
     (start,) = re.findall(r"\. = (\w+);\n_sp_start", script)
     origin, length = (int(each, 16) for each in re.search(r"data .* = (\w+), LENGTH = (\w+)", script).groups())
     buffers = [each[1:3] for each in memory.buffers_seen(Tile(0, 2)) if not each.op.is_reservation]
@@ -50,7 +51,7 @@ def test_laying_out_twice_changes_nothing():
 
 
 def test_room_in_a_bank_becomes_a_region_of_the_linker():
-    script = memory_map(design("", (256, "bank_reserved, mem_bank = 1 : i32"))).linker_script(Tile(0, 2))
+    script = linker_script(memory_map(design("", (256, "bank_reserved, mem_bank = 1 : i32"))), Tile(0, 2))
     assert "bank1 (!RX) : ORIGIN = 0x74000, LENGTH = 256" in script
     assert "*(.aie.bank1*) } > bank1" in script
 

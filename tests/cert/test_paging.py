@@ -1,5 +1,3 @@
-import struct
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -24,6 +22,7 @@ from aiekit.commands import (
     Sync,
     Write,
     pack_words,
+    unpack_words,
 )
 from aiekit.diagnostics import AiekitError, collect_warnings
 from aiekit.hardware.devices import device_named
@@ -45,7 +44,7 @@ def expected(commands):
             case Write(address, value):
                 effects.append(("write_32", address, value))
             case BlockWrite(address, data):
-                values = struct.unpack(f"<{len(data) // 4}I", data)
+                values = unpack_words(data)
                 effects += [("write_32", address + 4 * index, value) for index, value in enumerate(values)]
             case AddressPatch(address, argument, offset):
                 high, low = divmod(host_address(argument) + offset, 1 << 32)
@@ -141,6 +140,7 @@ def test_a_patch_long_after_its_write_sends_the_descriptors_start_again():
         ([transfer(0)[0], AddressPatch(DESCRIPTOR, 0, 0)], "shim descriptor"),
         (transfer(0, argument=65535), "up to 32767"),
         (transfer(0, offset=1 << 48), "48 address bits"),
+        ([Sync(0, 0, 2, 0)], "direction"),
         ([Sync(0, 0, 0, 2)], "channels 0 to 1"),
         ([Sync(7, 0, 0, 0, columns=2)], "(8, 0)"),
         ([LoadPdi(1)], "device_ref"),

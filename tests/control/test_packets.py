@@ -1,4 +1,3 @@
-import struct
 from itertools import pairwise
 
 import pytest
@@ -6,7 +5,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import device_text, error_of, lowered, opt, read
 
-from aiekit.commands import AddressPatch, BlockWrite, ControlPacket, LoadPdi, MaskWrite, Preempt, Sync, Write
+from aiekit.commands import (
+    AddressPatch,
+    BlockWrite,
+    ControlPacket,
+    LoadPdi,
+    MaskWrite,
+    Preempt,
+    Sync,
+    Write,
+    unpack_words,
+)
 from aiekit.control.configuration import configure
 from aiekit.control.npu_ops import commands_of
 from aiekit.control.packets.delivery import deliver
@@ -40,7 +49,7 @@ def evaluate(sequence):
 
 
 def values(packets):
-    return [(packet.address, *struct.unpack(f"<{len(packet.data) // 4}I", packet.data)) for packet in packets]
+    return [(packet.address, *unpack_words(packet.data)) for packet in packets]
 
 
 def history(commands):

@@ -7,6 +7,7 @@ import pytest
 from support import cli, error_of, read
 
 from aiekit.cores.memory_map import MemoryMap
+from aiekit.cores.scripts import linker_script
 from aiekit.hardware.kinds import Tile
 
 DESIGN = """aie.device(npu2) {
@@ -31,7 +32,7 @@ def translate(tmp_path):
 
 
 def script_of(text):
-    return MemoryMap(read(text).body.block.first_op).linker_script(Tile(1, 2))
+    return linker_script(MemoryMap(read(text).body.block.first_op), Tile(1, 2))
 
 
 def test_the_linker_script_places_buffers_stack_and_data(translate):

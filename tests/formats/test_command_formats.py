@@ -25,7 +25,7 @@ NPUS = [device for device in DEVICES if device.is_npu]
 
 byte, word = st.integers(0, 255), st.integers(0, 0xFFFFFFFF)
 count = st.integers(1, 255)
-payload = st.lists(word, min_size=1, max_size=70).map(lambda words: struct.pack(f"<{len(words)}I", *words))
+payload = st.lists(word, min_size=1, max_size=70).map(lambda words: c.pack_words(*words))
 register_commands = st.one_of(
     st.builds(c.Write, word, word),
     st.builds(c.MaskWrite, word, word, word),

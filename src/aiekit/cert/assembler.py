@@ -6,10 +6,11 @@ from aiekit.cert.parser import Parser
 from aiekit.cert.program import Assembly, symbolic_instructions
 from aiekit.cert.targets import ANY_SYSTEM, Target
 from aiekit.diagnostics import AiekitError, Source, warn
+from aiekit.files import Finder
 from aiekit.formats.elf.container import Abi, Kernel, Payload, Relocation, full_elf, plain_elf
 from aiekit.formats.elf.kernels import custom_sections, instance_patches, kernels_of
 from aiekit.formats.elf.patches import PacketPatches
-from aiekit.formats.json_input import Finder, Json
+from aiekit.formats.json_input import Json
 
 _FULL_ABI = Abi(ANY_SYSTEM, 0x03)
 _MERGED_VERSION = 0x21

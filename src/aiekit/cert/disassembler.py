@@ -16,8 +16,8 @@ from aiekit.cert.layout import Load, charged_bytes, job_sets
 from aiekit.cert.printer import block_text, job_text
 from aiekit.cert.program import ALIGN, Block, Descriptor, Instruction, Job, Spelled, chain, payload
 from aiekit.diagnostics import AiekitError, Source, collect_warnings, warn
+from aiekit.files import search
 from aiekit.formats.elf.patches import SCALAR
-from aiekit.formats.json_input import search
 
 _SYMBOL = re.compile(r"[a-z_][a-z0-9_.-]*")
 

@@ -17,7 +17,7 @@ from aiekit.cert.scopes import ScopeBuilder
 from aiekit.cert.targets import Target
 from aiekit.commands import pack_words
 from aiekit.diagnostics import AiekitError, Location, Source, warn
-from aiekit.formats.json_input import Finder, decoded
+from aiekit.files import Finder
 
 DEEPEST_INCLUDE = 64
 MOST_INCLUDES = 100_000
@@ -240,7 +240,7 @@ class Parser:
             raise AiekitError(f"a program may include at most {limits} in all", location)
         self.modes.append(False)
         self.files.append(name)
-        self._read(decoded(name, content))
+        self._read(Source.from_bytes(name, content))
         self.files.pop()
         self._undo_mode()
 

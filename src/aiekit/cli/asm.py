@@ -9,11 +9,11 @@ from aiekit.cert.encoding import Options
 from aiekit.cert.targets import TARGETS
 from aiekit.cli.arguments import ArgumentParser, parser
 from aiekit.diagnostics import AiekitError, Source, warn
-from aiekit.files import read_bytes, write_outputs
+from aiekit.files import read_bytes, search, write_outputs
 from aiekit.formats.elf import transaction
 from aiekit.formats.elf.patches import PacketPatches, read_patches
 from aiekit.formats.elf.reader import read_elf
-from aiekit.formats.json_input import Json, search
+from aiekit.formats.json_input import Json
 
 _CONFIG = "_config"
 # For each target: the input that it needs, and the others that it takes.

@@ -6,7 +6,8 @@ from pathlib import Path
 from aiekit.cli.arguments import parser
 from aiekit.diagnostics import read_limited
 from aiekit.files import MAX_BINARY_BYTES, read_bytes, write_outputs
-from aiekit.formats.contents import ELF_MAGIC, parts_of
+from aiekit.formats.contents import parts_of
+from aiekit.formats.core_elf import ELF_MAGIC
 from aiekit.formats.listing import listing
 from aiekit.hardware.devices import DEVICES_BY_NAME, Device
 

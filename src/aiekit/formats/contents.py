@@ -3,17 +3,20 @@
 `assumed` is the device of a format that does not name one.
 """
 
-import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
+from aiekit.commands import Command, ControlPacket
 from aiekit.diagnostics import AiekitError, ByteLocation, Source
 from aiekit.formats import cdo, control_packets, hex_text, pdi, transaction
-from aiekit.formats.core_elf import AIE_MACHINE
-from aiekit.formats.listing import Part, place_packets
+from aiekit.formats.annotations import register_at
+from aiekit.formats.control_packets import Controller
+from aiekit.formats.core_elf import AIE_MACHINE, ELF_MAGIC
+from aiekit.formats.listing import Part
 from aiekit.hardware.devices import Device
+from aiekit.hardware.kinds import Tile
 
-ELF_MAGIC = b"\x7fELF"
+_SAMPLED_PACKETS = 500
 
 
 def _transaction(data: bytes, name: str, assumed: Device) -> list[Part]:
@@ -33,8 +36,39 @@ def _pdi(data: bytes, name: str, assumed: Device) -> list[Part]:
     return [Part(about, "--aie-npu-to-cdo", assumed, pdi.decode(data, name))]
 
 
+def _place_packets(
+    packets: Sequence[tuple[Controller, ControlPacket]], hardware: Device
+) -> tuple[list[Command], dict[Tile, Controller]]:
+    """Give each controller the leftmost free tile of its usual row, or else of a row that fits its packets."""
+    received: dict[Controller, list[ControlPacket]] = {}
+    for controller, packet in packets:
+        received.setdefault(controller, []).append(packet)
+    free, tiles = list(hardware.tiles()), {}
+    for controller, own in received.items():
+        if not free:
+            raise AiekitError(f"the packets name more controllers than {hardware.name} has tiles", own[0].location)
+        offsets = [packet.address for packet in own[:: 1 + len(own) // _SAMPLED_PACKETS]]
+        fits = [
+            (hardware.controller_id(Tile(0, row)) == controller.pkt_id, _fit(hardware, Tile(0, row), offsets))
+            for row in range(hardware.rows)
+        ]
+        scores = [fits[tile.row] for tile in free]
+        tiles[controller] = free.pop(scores.index(max(scores)))
+    placed: list[Command] = [
+        ControlPacket(
+            hardware.address(tiles[controller], p.address), p.data, p.opcode, p.stream_id, p.length, p.location
+        )
+        for controller, p in packets
+    ]
+    return placed, {tile: controller for controller, tile in tiles.items()}
+
+
+def _fit(hardware: Device, tile: Tile, offsets: list[int]) -> int:
+    return sum(register_at(hardware, hardware.address(tile, offset)) is not None for offset in offsets)
+
+
 def _packets(data: bytes, name: str, assumed: Device) -> list[Part]:
-    commands, controllers = place_packets(control_packets.decode(data, name), assumed)
+    commands, controllers = _place_packets(control_packets.decode(data, name), assumed)
     about = "Control packets. They name no device and no column, so each controller is shown as far left as it fits."
     return [Part(about, "--aie-ctrlpkt-to-bin", assumed, commands, controllers)]
 
@@ -104,5 +138,5 @@ _FORMATS: tuple[tuple[Callable[[bytes], bool], Callable[[bytes, str, Device], li
 def parts_of(data: bytes, name: str, assumed: Device) -> list[Part]:
     """A transaction has no mark of its own, so whatever is nothing else is read as one."""
     if hex_text.is_hex_text(data):
-        data = hex_text.decode(Source.from_stream(name, io.BytesIO(data)))
+        data = hex_text.decode(Source.from_bytes(name, data))
     return next((read for recognises, read in _FORMATS if recognises(data)), _transaction)(data, name, assumed)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from aiekit.diagnostics import AiekitError, ByteLocation, Where
 from aiekit.hardware.kinds import Architecture
 
+ELF_MAGIC = b"\x7fELF"
 AIE_MACHINE = 0x108
 
 _HEADER = Struct("<4sBB12xH8xI4xI2xHH")
@@ -35,7 +36,7 @@ def read_program(data: bytes, name: str) -> Program:
     def fault(message: str, offset: int) -> AiekitError:
         return AiekitError(message, ByteLocation(name, offset))
 
-    if not data.startswith(b"\x7fELF"):
+    if not data.startswith(ELF_MAGIC):
         raise fault("a core's program must be an ELF file", 0)
     if len(data) < _HEADER.size:
         raise fault("the file ends inside its ELF header", len(data))

@@ -4,34 +4,11 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Sequence
-from io import BytesIO
-from pathlib import Path
 
-from aiekit.diagnostics import AiekitError, Location, Source, Where
-from aiekit.files import read_bytes
-
-# Gives the content of a file that another names at some location.
-Finder = Callable[[str, Where], bytes]
+from aiekit.diagnostics import AiekitError, Location, Source
+from aiekit.files import Finder
 
 _BRACE_OR_STRING = re.compile(r'[{}]|"(?:[^"\\]|\\.)*+"?')
-
-
-def search(folders: Sequence[str | Path]) -> Finder:
-    def find(name: str, location: Where) -> bytes:
-        for path in (Path(folder, name) for folder in folders):
-            try:
-                if path.is_file():
-                    return read_bytes(path, location)
-            except OSError as error:
-                raise AiekitError(f"cannot read {path}: {error.strerror}", location) from None
-        raise AiekitError(f"there is no file '{name}' in {', '.join(map(str, folders))}", location)
-
-    return find
-
-
-def decoded(name: str, data: bytes) -> Source:
-    return Source.from_stream(name, BytesIO(data))
 
 
 class Json:
@@ -90,7 +67,7 @@ class Json:
         return find(self.text(key), self.location)
 
     def source(self, key: str, find: Finder) -> Source:
-        return decoded(self.text(key), self.file(key, find))
+        return Source.from_bytes(self.text(key), self.file(key, find))
 
 
 def _object_starts(text: str) -> list[int]:

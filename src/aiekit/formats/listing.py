@@ -14,14 +14,13 @@ from typing import NamedTuple, get_args
 from aiekit import commands
 from aiekit.commands import Command, ControlPacket, unpack_words
 from aiekit.diagnostics import AiekitError
-from aiekit.formats.annotations import annotate, register_at
+from aiekit.formats.annotations import annotate
 from aiekit.formats.control_packets import Controller
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import Tile
 
 _LISTED_WORDS = 64  # a longer payload is one hexadecimal string
 _DECLARED_ARGUMENTS = 256
-_SAMPLED_PACKETS = 500
 _FUNCTIONS = ("mul", "incr", "decr")
 _COMPARED = {
     kind: attrgetter(*(field.name for field in dataclasses.fields(kind) if field.compare)) for kind in get_args(Command)
@@ -162,34 +161,3 @@ def listing(parts: Sequence[Part]) -> str:
         uses[name] += 1
         lines += _device_lines(part, name if uses[name] == 1 else f"{name}.{uses[name]}")
     return "\n".join(["module {", *(f"  {line}" for line in lines), "}", ""])
-
-
-def place_packets(
-    packets: Sequence[tuple[Controller, ControlPacket]], hardware: Device
-) -> tuple[list[Command], dict[Tile, Controller]]:
-    """Give each controller the leftmost free tile of its usual row, or else of a row that fits its packets."""
-    received: dict[Controller, list[ControlPacket]] = {}
-    for controller, packet in packets:
-        received.setdefault(controller, []).append(packet)
-    free, tiles = list(hardware.tiles()), {}
-    for controller, own in received.items():
-        if not free:
-            raise AiekitError(f"the packets name more controllers than {hardware.name} has tiles", own[0].location)
-        offsets = [packet.address for packet in own[:: 1 + len(own) // _SAMPLED_PACKETS]]
-        fits = [
-            (hardware.controller_id(Tile(0, row)) == controller.pkt_id, _fit(hardware, Tile(0, row), offsets))
-            for row in range(hardware.rows)
-        ]
-        scores = [fits[tile.row] for tile in free]
-        tiles[controller] = free.pop(scores.index(max(scores)))
-    placed: list[Command] = [
-        ControlPacket(
-            hardware.address(tiles[controller], p.address), p.data, p.opcode, p.stream_id, p.length, p.location
-        )
-        for controller, p in packets
-    ]
-    return placed, {tile: controller for controller, tile in tiles.items()}
-
-
-def _fit(hardware: Device, tile: Tile, offsets: list[int]) -> int:
-    return sum(register_at(hardware, hardware.address(tile, offset)) is not None for offset in offsets)

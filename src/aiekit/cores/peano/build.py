@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from aiekit.cores.intrinsics import core_target
-from aiekit.cores.memory_map import MemoryMap, link_files
+from aiekit.cores.memory_map import MemoryMap
 from aiekit.cores.peano.elf import checked_program, core_key, elf_path
 from aiekit.cores.peano.emitter import peano_ir
 from aiekit.cores.peano.search import TOOLS, Peano
+from aiekit.cores.scripts import link_files, linker_script
 from aiekit.diagnostics import AiekitError, Note
 from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.device import DeviceOp
@@ -69,7 +70,7 @@ class _CoreBuild:
         source, script = self._file("llvmIR_{}.ll"), self._file("ldScripts_{}.ld.script")
         self.inputs = {
             source: peano_ir(scope, core),
-            script: memory.linker_script(core.position, [path.as_posix() for path in objects]),
+            script: linker_script(memory, core.position, [path.as_posix() for path in objects]),
         }
         self.commands = list(self._commands(source, script))
 

@@ -25,6 +25,9 @@ COLUMNS_NOTE = ".note.xrt.configuration"
 MOST_SECTIONS = 65279
 
 _GLOBAL_OBJECT, _WEAK_OBJECT, _WEAK_FUNCTION = 0x11, 0x21, 0x22
+_WRITABLE, _ALLOCATED, EXECUTABLE = 1, 2, 4  # a section's flags
+_RUN, _WRITE, _READ = 1, 2, 4  # a segment's
+_LOAD, _HEADERS = 1, 6
 _PAYLOAD_ALIGNMENT = 16
 
 
@@ -140,7 +143,7 @@ class _Writer:
 
     def _load(self, payload: Payload, suffix: str, kind: int) -> int:
         section = self.add(_Section(payload.name + suffix, kind, payload.data, _PAYLOAD_ALIGNMENT))
-        section.flags = 0b110 if payload.executable else 0b011
+        section.flags = _ALLOCATED | (EXECUTABLE if payload.executable else _WRITABLE)
         if self.loaded:
             section.address = _aligned(self.loaded[-1].address + len(self.loaded[-1].data), _PAYLOAD_ALIGNMENT)
         self.loaded.append(section)
@@ -190,7 +193,7 @@ class _Writer:
 
     def _segments(self) -> Iterable[bytes]:
         size = (len(self.loaded) + 1) * _SEGMENT.size
-        yield _SEGMENT.pack(6, FILE_HEADER.size, 0, 0, size, size, 0b100, 0)
+        yield _SEGMENT.pack(_HEADERS, FILE_HEADER.size, 0, 0, size, size, _READ, 0)
         for section in self.loaded:
-            size, access = len(section.data), 0b101 if section.flags & 0b100 else 0b110
-            yield _SEGMENT.pack(1, section.offset, section.address, 0, size, size, access, _PAYLOAD_ALIGNMENT)
+            size, access = len(section.data), _READ | (_RUN if section.flags & EXECUTABLE else _WRITE)
+            yield _SEGMENT.pack(_LOAD, section.offset, section.address, 0, size, size, access, _PAYLOAD_ALIGNMENT)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from aiekit.files import Finder
 from aiekit.formats.elf.container import Payload
 from aiekit.formats.elf.patches import PacketPatches, read_patches
-from aiekit.formats.json_input import Finder, Json
+from aiekit.formats.json_input import Json
 
 _MANGLED_TYPES = {"char *": "Pc", "void *": "Pv", "int *": "Pi", "scalar": "i"}
 

@@ -43,7 +43,12 @@ def read_elf(data: bytes, name: str = "<elf>") -> Contents:
     reader = _Reader(data, name)
     relocations = reader.relocations()
     payloads = {
-        index: Payload(reader.name(header), reader.content(header), bool(header.flags & 4), relocations.get(index, ()))
+        index: Payload(
+            reader.name(header),
+            reader.content(header),
+            bool(header.flags & container.EXECUTABLE),
+            relocations.get(index, ()),
+        )
         for index, header in enumerate(reader.headers)
         if header.kind in (container.PROGBITS, container.CUSTOM)
     }
@@ -117,9 +122,9 @@ class _Reader:
     def relocations(self) -> dict[int, list[Relocation]]:
         found: dict[int, list[Relocation]] = {}
         for header in self.headers:
-            for offset, info, addend in (
-                self.entries(header, container.RELOCATION) if header.kind == container.RELA else ()
-            ):
+            if header.kind != container.RELA:
+                continue
+            for offset, info, addend in self.entries(header, container.RELOCATION):
                 name, size, section = self.symbol(header, info >> 8)
                 found.setdefault(section, []).append(Relocation(offset, name, info & 0xFF, addend, size))
         return found

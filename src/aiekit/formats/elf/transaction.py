@@ -9,11 +9,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from aiekit.diagnostics import AiekitError, ByteLocation, warn
+from aiekit.files import Finder
 from aiekit.formats.elf import patches
 from aiekit.formats.elf.container import Abi, Kernel, Payload, Relocation, full_elf, plain_elf
 from aiekit.formats.elf.kernels import custom_sections, instance_patches, kernels_of
 from aiekit.formats.elf.patches import SHIM_DESCRIPTORS, PacketPatches
-from aiekit.formats.json_input import Finder, Json
+from aiekit.formats.json_input import Json
 
 TRANSACTION_SYSTEM = 0x45
 # Under an xclbin a kernel's buffers follow its opcode, instruction buffer and instruction count.
