@@ -120,6 +120,15 @@ def test_random_flows_arrive_once_and_nowhere_else(seed, device, circuits, packe
         assert_delivered(random_flows(random.Random(seed), device, circuits, packet_flows), device)
 
 
+def test_hundreds_of_packet_flows_share_the_switches():
+    rng, cores, wanted = random.Random(1), [(col, row) for col in range(8) for row in range(2, 6)], {}
+    for number in range(420):
+        source, dest = (dma(*tile, rng.randrange(2)) for tile in rng.sample(cores, 2))
+        wanted.setdefault((source, number % 32), set()).add(dest)
+    with collect_warnings():
+        assert_delivered({key: sorted(dests) for key, dests in wanted.items()})
+
+
 def test_a_crowded_array_is_negotiated():
     assert_delivered(random_flows(random.Random(3), "npu1", 30, 0), "npu1")
 

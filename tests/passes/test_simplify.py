@@ -1,4 +1,6 @@
-from support import device_text, opt
+import pytest
+from support import device_text, lowered, opt
+from support.core_trace import trace
 
 
 def function(body, arguments="%m: memref<4xi32>, %x: i32, %n: index"):
@@ -75,3 +77,41 @@ def test_structured_control_flow_becomes_branches():
     assert "scf." not in printed
     assert printed.count("cf.cond_br") == 3
     assert opt(printed) == printed
+
+
+@pytest.mark.parametrize("inputs", [(), (1, 0, 1, 1, 0, 1), (0, 1, 1, 0, 0, 0, 1)])
+def test_branches_do_what_the_loops_did(inputs):
+    text = device_text("""%tile = aie.tile(0, 2)
+    %lock = aie.lock(%tile, 0) {sym_name = "lock"}
+    func.func private @ask() -> i1
+    aie.core(%tile) {
+      %i0 = arith.constant 0 : index
+      %i1 = arith.constant 1 : index
+      %i3 = arith.constant 3 : index
+      %one = arith.constant 1 : i32
+      %total = scf.for %i = %i0 to %i3 step %i1 iter_args(%sum = %one) -> i32 {
+        %asked = func.call @ask() : () -> i1
+        %next = scf.if %asked -> i32 {
+          %grown = scf.while (%x = %sum) : (i32) -> i32 {
+            %more = func.call @ask() : () -> i1
+            scf.if %more { aie.use_lock(%lock, Release, %x) }
+            scf.condition(%more) %x : i32
+          } do {
+          ^body(%y: i32):
+            %doubled = arith.addi %y, %y : i32
+            scf.yield %doubled : i32
+          }
+          scf.yield %grown : i32
+        } else {
+          %stepped = arith.addi %sum, %one : i32
+          scf.yield %stepped : i32
+        }
+        scf.yield %next : i32
+      }
+      aie.use_lock(%lock, Release, %total)
+      aie.end
+    }""")
+    modules = lowered(text), lowered(text, "aie-scf-to-control-flow")
+    before, after = (trace(next(op for op in module.walk() if op.name == "aie.core"), inputs) for module in modules)
+    assert before
+    assert before == after
