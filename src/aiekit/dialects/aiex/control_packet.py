@@ -10,6 +10,7 @@ from xdsl.irdl import opt_prop_def, prop_def
 
 from aiekit.dialects.aiex.fields import UI32, unsigned_attr
 from aiekit.dialects.base import AieOp, I32Attr, define_op, int_attr
+from aiekit.dialects.construct import unchecked
 
 
 @define_op("aiex.control_packet")
@@ -30,7 +31,7 @@ class NpuControlPacketOp(AieOp):
             "stream_id": int_attr(stream_id),
         }
         if data:
-            properties["data"] = DenseArrayBase(i32, BytesAttr(data))
+            properties["data"] = unchecked(DenseArrayBase, elt_type=i32, data=unchecked(BytesAttr, data=data))
         if length:
             properties["length"] = int_attr(length)
         return cls.create(properties=properties)

@@ -11,6 +11,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import AttrConstraint, base
 
 from aiekit.dialects.base import AieOp, error_at, int_attr
+from aiekit.dialects.construct import unchecked_integer
 from aiekit.dialects.syntax import constant_operand, parse_attr_dict
 from aiekit.hardware.kinds import TileKind
 
@@ -36,7 +37,9 @@ DEFAULT_AXCACHE = 2
 
 @lru_cache(maxsize=1 << 16)
 def unsigned_attr(value: int, width: int = 32) -> IntegerAttr[Any]:
-    return IntegerAttr(value, _UNSIGNED[width])
+    return (
+        unchecked_integer(value, _UNSIGNED[width]) if 0 <= value < 1 << width else IntegerAttr(value, _UNSIGNED[width])
+    )
 
 
 def parse_dictionary(
