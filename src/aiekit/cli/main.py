@@ -64,10 +64,9 @@ def run(*command: str) -> None:
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     arguments = [*command, *sys.argv[1:]]
     if arguments[:1] != ["asm"] and COMMANDS.keys() & arguments[:1]:
-        from aiekit.cli.startup import compare_natively, defer_generated_code
+        from aiekit.cli.startup import tune_libraries
 
-        defer_generated_code()
-        compare_natively()
+        tune_libraries()
     try:
         status = main(arguments)
         sys.stdout.flush()

@@ -1,8 +1,6 @@
-"""Halves the time that the `aiekit` program spends importing xDSL, which is most of a small compile.
+"""Makes xDSL quicker to import and to run.
 
-That import generates the methods of 240 dataclasses and compiles 70 assembly formats, and a compile uses few of either.
-Here both wait for their first use. This changes the libraries for the whole process, so only the program does it, and
-never `import aiekit`.
+This changes the libraries for the whole process, so only the `aiekit` program does it, and never `import aiekit`.
 """
 
 import dataclasses
@@ -38,7 +36,14 @@ class _DeferredFormat:
         return getattr(self._program, name)
 
 
-def defer_generated_code() -> None:
+def tune_libraries() -> None:
+    _defer_generated_code()
+    _compare_natively()
+    _remember_type_hints()
+
+
+def _defer_generated_code() -> None:
+    """Importing xDSL is most of a small compile, and half of that goes on methods and formats that are never used."""
     # From Python 3.13 on there is no such function, and a class's methods are generated together and sooner.
     if generate := vars(dataclasses).get("_create_fn"):
         vars(dataclasses)["_create_fn"] = partial(_DeferredMethod, generate)
@@ -47,7 +52,7 @@ def defer_generated_code() -> None:
     FormatProgram.from_str = partial(_DeferredFormat, FormatProgram.from_str)  # type: ignore[method-assign, assignment]
 
 
-def compare_natively() -> None:
+def _compare_natively() -> None:
     """Values, ops and blocks are equal only to themselves. xDSL says so in Python, at a call for every look-up."""
     from xdsl.ir import SSAValue, core
     from xdsl.irdl import IRDLOperation
@@ -55,3 +60,21 @@ def compare_natively() -> None:
     for kind in (SSAValue, core._IRNode, IRDLOperation):
         for name in ("__eq__", "__hash__"):
             setattr(kind, name, getattr(object, name))
+
+
+def _remember_type_hints() -> None:
+    """xDSL's `isa`, which its ops use to parse, verify and print, works out a hint's constraint anew on every call."""
+    from xdsl import irdl
+
+    constraint_of = irdl.irdl_to_attr_constraint
+    known: dict[int, tuple[object, Any]] = {}
+
+    def remembered(hint: Any, **options: Any) -> Any:
+        if options:
+            return constraint_of(hint, **options)
+        # By identity, as not every hint can be hashed. Holding each keeps its identity unique.
+        if id(hint) not in known:
+            known[id(hint)] = hint, constraint_of(hint)
+        return known[id(hint)][1]
+
+    vars(irdl)["irdl_to_attr_constraint"] = remembered

@@ -16,7 +16,7 @@ from xdsl.traits import IsTerminator
 
 from aiekit.diagnostics import AiekitError, Location, Note
 from aiekit.dialects import construct
-from aiekit.dialects.syntax import compile_syntax
+from aiekit.dialects.syntax import compile_syntax, print_attr_dict
 
 if TYPE_CHECKING:
     from xdsl.parser import Parser
@@ -34,6 +34,7 @@ AieOpT = TypeVar("AieOpT", bound="AieOp")
 # An op's operands as a plain tuple: `op.operands` wraps them anew on every call.
 operands_of: Callable[[Operation], tuple[SSAValue, ...]] = attrgetter("_operands")
 
+_DICTIONARY_ALONE = "attr-dict"
 _syntax_of = cache(compile_syntax)
 
 
@@ -46,7 +47,7 @@ class OpSpec(NamedTuple):
 
 def define_op(
     name: str,
-    syntax: str = "attr-dict",
+    syntax: str = _DICTIONARY_ALONE,
     *,
     keywords: Mapping[str, type[IntEnum]] | None = None,
     parents: tuple[str, ...] = (),
@@ -95,7 +96,10 @@ class AieOp(IRDLOperation, metaclass=_PlainChecks):
         return _syntax_of(cls).parse(parser, cls)
 
     def print(self, printer: Printer) -> None:
-        _syntax_of(type(self)).print(printer, self)
+        if self.SPEC.syntax == _DICTIONARY_ALONE:
+            print_attr_dict(printer, self)
+        else:
+            _syntax_of(type(self)).print(printer, self)
 
     def check(self, scope: Scope) -> None:
         """Raise `error_at(self, ...)` if the op breaks a rule that its declaration cannot state."""
@@ -132,8 +136,8 @@ class AieOp(IRDLOperation, metaclass=_PlainChecks):
 @lru_cache(maxsize=1 << 16)
 def _integer_attr(value: int, width: int) -> IntegerAttr[Any]:
     value_type = i32 if width == 32 else IntegerType(width)
-    if 0 <= value < 1 << width - 1:
-        return construct.unchecked_integer(value, value_type)
+    if -(half := 1 << width - 1) <= value < 2 * half:
+        return construct.unchecked_integer(value - 2 * half if value >= half else value, value_type)
     return IntegerAttr(value, value_type)
 
 

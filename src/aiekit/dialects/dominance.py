@@ -1,6 +1,6 @@
 """Checks that, in a region of several blocks, every path to a use passes through the value's definition."""
 
-from xdsl.ir import Block, Region
+from xdsl.ir import Block, Region, SSAValue
 
 from aiekit.dialects.base import error_at
 
@@ -8,15 +8,27 @@ from aiekit.dialects.base import error_at
 def check_dominance(region: Region) -> None:
     dominators: _Dominators | None = None
     for block in list(region.blocks)[1:]:
-        for value in (*block.args, *(result for op in block.ops for result in op.results)):
-            for use in value.uses:
-                user = use.operation
-                while user.parent is not None and user.parent.parent is not region and (outer := user.parent_op()):
-                    user = outer
-                if user.parent is not block and user.parent is not None:
+        values: list[SSAValue] = [*block.args]
+        op = block.first_op
+        while op is not None:
+            values += op.results
+            op = op._next_op
+        for value in values:
+            use = value.first_use
+            while use is not None:
+                home = use._operation.parent
+                if home is not block and (home := _block_in(region, home)) and home is not block:
                     dominators = dominators or _Dominators(region)
-                    if not dominators.holds(block, user.parent):
+                    if not dominators.holds(block, home):
                         raise error_at(use.operation, "this uses a value that is not defined on every path to it")
+                use = use._next_use
+
+
+def _block_in(region: Region, block: Block | None) -> Block | None:
+    """The region's block that is this one, or holds it."""
+    while block is not None and block.parent is not region:
+        block = block.parent_block()
+    return block
 
 
 def _successors(block: Block) -> list[Block]:

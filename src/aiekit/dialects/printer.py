@@ -8,11 +8,13 @@ from typing import Any
 
 from xdsl.dialects.builtin import (
     ArrayAttr,
+    DenseArrayBase,
     DenseIntOrFPElementsAttr,
     IntegerAttr,
     IntegerType,
     MemRefType,
     StringAttr,
+    SymbolRefAttr,
     UnitAttr,
     UnregisteredOp,
 )
@@ -27,6 +29,7 @@ from aiekit.dialects.stencils import Gap, RegionStyle, Stencil, cut_stencil, sha
 
 _MOST_LISTED_ELEMENTS = 100
 _MOST_SHAPES = 1 << 14
+_IDENTIFIER = re.compile(r"[a-zA-Z_][\w$.]*", re.ASCII)
 _PLAIN_STRING = re.compile(r"[ !#-\[\]-~]*")
 
 
@@ -54,7 +57,7 @@ def dense_text(attribute: DenseIntOrFPElementsAttr[Any]) -> str:
 def _element_texts(values: Sequence[Any], element: Any) -> list[str]:
     if values and isinstance(values[0], float):
         return [_printed(Printer.print_float, value, element) for value in values]
-    if isinstance(element, IntegerType) and element.bitwidth == 1:
+    if type(element) is IntegerType and element.width.data == 1:
         return ["true" if value else "false" for value in values]
     return list(map(str, values))
 
@@ -66,8 +69,8 @@ def _printed(method: Callable[..., None], *arguments: Any) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _key_text(name: str) -> str:
-    return _printed(Printer.print_identifier_or_string_literal, name)
+def _name_text(name: str) -> str:
+    return name if _IDENTIFIER.fullmatch(name) else _printed(Printer.print_string_literal, name)
 
 
 class _Closing:
@@ -144,6 +147,11 @@ class _ModulePrinter(Printer):
             return f"{dense_text(attribute)} : {self._text(attribute.type)}"
         if kind is ArrayAttr:
             return f"[{', '.join(self._text(each).removesuffix(' : i64') for each in attribute.data)}]"
+        if kind is DenseArrayBase and type(attribute.elt_type) is IntegerType and attribute.data.data:
+            values = _element_texts(attribute.get_values(), attribute.elt_type)
+            return f"array<{self._text(attribute.elt_type)}: {', '.join(values)}>"
+        if kind is SymbolRefAttr and not attribute.nested_references.data:
+            return f"@{_name_text(attribute.root_reference.data)}"
         pieces, self.pieces = self.pieces, []
         super().print_attribute(attribute)
         if kind is MemRefType:
@@ -153,7 +161,7 @@ class _ModulePrinter(Printer):
 
     def print_attr_dict(self, attr_dict: Mapping[str, Attribute]) -> None:
         entries = [
-            _key_text(name) if type(value) is UnitAttr else f"{_key_text(name)} = {self._text(value)}"
+            _name_text(name) if type(value) is UnitAttr else f"{_name_text(name)} = {self._text(value)}"
             for name, value in sorted(attr_dict.items())
         ]
         self.pieces.append("{" + ", ".join(entries) + "}")
@@ -161,6 +169,7 @@ class _ModulePrinter(Printer):
     def print_ops(self, op: Operation | None, end: Operation | None) -> None:
         """Print the ops of a block, from one up to another, each on its own line."""
         pieces, name_of = self.pieces, self._names.__getitem__
+        constant = None if self.print_generic_format else "arith.constant"
         stencils = self._stencils.setdefault((type(op and op.parent_op()), self._indent), {})
         line_start = "\n" + "  " * self._indent
         while op is not None and op is not end:
@@ -170,8 +179,10 @@ class _ModulePrinter(Printer):
                 pieces.append(f"{line_start}{name_of(results[0])} = ")
             else:
                 pieces.append(f"{line_start}{name_of(results[0]).partition('#')[0]}:{len(results)} = ")
-            shape = shape_of(op)
-            if stencil := stencils.get(shape):
+            # Lowered code is mostly constants, and too many of them differ for stencils to pay.
+            if op.name == constant and not op.attributes:
+                pieces.append(f"{constant} {self._text(op.properties['value'])}")
+            elif stencil := stencils.get(shape := shape_of(op)):
                 names = [*map(name_of, op._operands), *map(name_of, op._successors)]
                 pieces.append(stencil.head.format(*names))
                 if stencil.region:

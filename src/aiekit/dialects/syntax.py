@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from enum import IntEnum
+from functools import cache
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from xdsl.dialects.builtin import IntegerAttr, i32
@@ -99,10 +100,14 @@ def parse_attr_dict(parser: Parser, op_class: type[AieOp], properties: dict[str,
 
 def print_attr_dict(printer: Printer, op: AieOp, shown: Collection[str] = ()) -> None:
     """Print the properties that are not `shown` elsewhere and not at their default, with the attributes."""
-    declared = op.get_irdl_definition().properties
-    properties = {
-        name: value
-        for name, value in op.properties.items()
-        if name not in shown and (name not in declared or value != declared[name].default_value)
-    }
-    printer.print_op_attributes(properties | op.attributes, reserved_attr_names=shown)
+    entries = op.properties | op.attributes
+    for name, default in _defaults(type(op)):
+        if entries.get(name) == default:
+            del entries[name]
+    printer.print_op_attributes(entries, reserved_attr_names=shown)
+
+
+@cache
+def _defaults(op_class: type[AieOp]) -> list[tuple[str, Attribute]]:
+    declared = op_class.get_irdl_definition().properties
+    return [(name, each.default_value) for name, each in declared.items() if each.default_value is not None]

@@ -7,6 +7,7 @@ from xdsl.ir import Block, Operation, Region
 from xdsl.traits import NoTerminator
 
 from aiekit.diagnostics import AiekitError, raise_all
+from aiekit.dialects import catalog
 from aiekit.dialects.base import AieOp, error_at, is_terminator
 from aiekit.dialects.declarations import needs_context, run_verifier
 from aiekit.dialects.dominance import check_dominance
@@ -34,6 +35,12 @@ def _needs_terminator(op_class: type[Operation]) -> bool:
     return not op_class.has_trait(NoTerminator)
 
 
+@cache
+def _has_rules(op_class: type[Operation]) -> bool:
+    catalog.op_named(op_class.name)  # This loads our rules for the op's dialect.
+    return issubclass(op_class, AieOp) or op_class.name in RULES or needs_context(op_class) or is_terminator(op_class)
+
+
 class _Verifier:
     def __init__(self, sequences: bool) -> None:
         self.sequences = sequences
@@ -55,7 +62,8 @@ class _Verifier:
         op = block.first_op
         while op is not None:
             try:
-                self.visit(op, parent, scope)
+                if op.regions or _has_rules(type(op)):
+                    self.visit(op, parent, scope)
             except AiekitError as error:
                 self.errors.append(error)
             # Later ops build on earlier ones, so only separate devices are sure to have errors of their own.
@@ -63,11 +71,11 @@ class _Verifier:
                 parent.name != "builtin.module" or op.name != "aie.device" or len(self.errors) >= MAX_ERRORS
             ):
                 return
-            op = op.next_op
+            op = op._next_op
 
     def visit(self, op: Operation, parent: Operation, scope: Scope) -> None:
         kind = type(op)
-        if op.next_op is not None and is_terminator(kind):
+        if op._next_op is not None and is_terminator(kind):
             raise error_at(op, f"'{op.name}' must be the last operation of its block")
         for region in op.regions:
             _check_terminators(op, region)

@@ -1,7 +1,7 @@
 """Structured control flow as blocks and branches."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from xdsl.dialects import arith, cf
@@ -59,9 +59,20 @@ def _lower_switch(op: Any, rest: Block) -> _Lowered:
     results = _add_arguments(rest, op)
     cases = [_inline_arm(region, rest) for region in op.case_regions]
     default = _inline_arm(op.default_region, rest)
-    choice = arith.IndexCastOp(op.arg, i32)
-    values = DenseIntElementsAttr.from_list(VectorType(i32, [len(cases)]), op.cases.get_values())
-    return [choice, cf.SwitchOp(choice, default, (), values, cases, [()] * len(cases))], results
+    choice = create(arith.IndexCastOp, operands=[op.arg], result_types=[i32])
+    properties = _case_properties(op.cases.get_values())
+    return [
+        choice,
+        create(cf.SwitchOp, operands=choice.results, successors=[default, *cases], properties=properties),
+    ], results
+
+
+@lru_cache(maxsize=64)
+def _case_properties(values: tuple[int, ...]) -> dict[str, Attribute]:
+    properties = _segments(0) | {"case_operand_segments": DenseArrayBase.from_list(i32, [0] * len(values))}
+    if values:
+        properties["case_values"] = DenseIntElementsAttr.from_list(VectorType(i32, [len(values)]), values)
+    return properties
 
 
 def _lower_while(op: Any, rest: Block) -> _Lowered:

@@ -1,9 +1,10 @@
 """Parses each shape of statement once.
 
 Generated MLIR repeats a few statements with other value names, symbols and integers. A statement (a line, or a few
-lines around a flat region) is split at those words. What lies between them is its skeleton. The second time a skeleton
-appears it is parsed with a marker in place of each word, which shows where each word lands in the ops; from then on the
-ops are stamped out of that template. Whatever does not fit goes to the plain parser, which also reports every error.
+lines around a flat region or a switch's cases) is split at those words. What lies between them is its skeleton. The
+second time a skeleton appears it is parsed with a marker in place of each word, which shows where each word lands in
+the ops; from then on the ops are stamped out of that template. Whatever does not fit goes to the plain parser, which
+also reports every error.
 """
 
 import re
@@ -22,9 +23,10 @@ _LONGEST_LINE = 1000
 _FLAT = rf'[^\n"/{{}}]{{1,{_LONGEST_LINE}}}+|"[^"\n]{{0,{_LONGEST_LINE}}}+"'
 _LINE = rf"(?:{_FLAT}|\{{(?:{_FLAT}){{0,32}}+\}}){{1,32}}+"
 _FLAT_REGION = rf"\{{\n(?: *+[a-z]{_LINE}\n){{1,8}}+ *+\}}(?:{_LINE})?+"
+_CASES = rf'(?:\n *+(?:default|-?\d++): [^\n"/{{}}]{{1,{_LONGEST_LINE}}}+){{1,32}}+\n *+\]'
 # What follows must start another statement: an op's text may go on over the end of its line.
 _NEXT = r'[}^"]|[a-z_]++\.|%[\w$.-]++(?::\d++)?+ ?[=,]|return\b'
-_STATEMENT = re.compile(rf"((?!\^){_LINE}(?:{_FLAT_REGION})?+)(?=\n|//){BLANK}(?={_NEXT})", re.ASCII)
+_STATEMENT = re.compile(rf"((?!\^){_LINE}(?:{_FLAT_REGION}|{_CASES})?+)(?=\n|//){BLANK}(?={_NEXT})", re.ASCII)
 _WORD = re.compile(r'([%@^\d-][\w$.-]*+|"[\w$.-]*+")', re.ASCII)
 _INTEGER = re.compile(r"-?\d+|0x[0-9a-fA-F]+")
 _TRAILING_LOCATION = re.compile(r' loc\((?:#\w+|unknown|"[^"\n]*":\d+:\d+)\)$', re.MULTILINE)

@@ -9,6 +9,8 @@ from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import KIND_BY_PUNCTUATION_SPELLING, MLIRToken, MLIRTokenKind
 
+from aiekit.dialects.construct import empty_block
+
 MAX_NESTING = 64
 
 _BARE, _PERCENT, _HASH = MLIRTokenKind.BARE_IDENT, MLIRTokenKind.PERCENT_IDENT, MLIRTokenKind.HASH_IDENT
@@ -94,7 +96,7 @@ class QuickParser(Parser):
         """The region's block of that label, which may be defined further on."""
         known = self.blocks.get(label)
         if known is None:
-            known = self.blocks[label] = (Block(), None)
+            known = self.blocks[label] = (empty_block(), None)
             self.forward_block_references[label].append(Span(offset, offset, self.lexer.input))
         return known[0]
 
@@ -122,7 +124,6 @@ class QuickParser(Parser):
 
     def _parse_blocks(self, arguments: Sequence[Parser.Argument] | None) -> list[Block]:
         blocks = []
-        labels: set[str] = set()
         kind = self._parser_state.current_token.kind
         if arguments or (
             kind is not MLIRTokenKind.CARET_IDENT and (kind is not MLIRTokenKind.R_BRACE or arguments is not None)
@@ -134,13 +135,27 @@ class QuickParser(Parser):
         while not self.parse_optional_punctuation("}"):
             if self._parser_state.current_token.kind is not MLIRTokenKind.CARET_IDENT:
                 self.raise_error("expected an operation, a block label or '}'")
-            label = self._parser_state.current_token.span
-            if label.text in labels:
-                self.raise_error(f"this region already has a block {label.text}", label)
-            labels.add(label.text)
-            self._block_start = self.pos
             blocks.append(self._parse_block())
         return blocks
+
+    def _parse_block(self) -> Block:
+        label = self._consume_token().span
+        name, self._block_start = label.text[1:], label.start
+        block, definition = self.blocks.get(name) or (empty_block(), None)
+        if definition is not None:
+            self.raise_error(f"this region already has a block {label.text}", label)
+        self.blocks[name] = (block, label)
+        self.forward_block_references.pop(name, None)
+        if self._parser_state.current_token.kind is MLIRTokenKind.L_PAREN:
+            self.parse_comma_separated_list(self.Delimiter.PAREN, lambda: self._parse_block_argument(block))
+        self.parse_punctuation(":")
+        self._parse_block_body(block)
+        return block
+
+    def _parse_block_argument(self, block: Block) -> None:
+        argument = self.parse_argument()
+        value = block.insert_arg(argument.type, len(block.args))
+        self._register_ssa_definition(argument.name.text[1:], (value,), argument.name)
 
     def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: Span) -> None:
         # Only a module's own ops, and blocks that run out of text order, may use a value above its definition.
