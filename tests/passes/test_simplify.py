@@ -27,6 +27,23 @@ def test_canonicalize_folds_and_resolves_conditions():
     ]
 
 
+def test_an_unsigned_loop_whose_end_looks_negative_still_runs():
+    body = """%zero = arith.constant 0 : i32
+    %one = arith.constant 1 : i32
+    %far = arith.constant -1 : i32
+    scf.for unsigned %i = %zero to %far step %one : i32 { memref.store %i, %m[%n] : memref<4xi32> }"""
+    assert "arith.cmpi ult" in opt(opt(function(body), "canonicalize"), "convert-scf-to-cf")
+
+
+@pytest.mark.parametrize("flag", ["canonicalize", "cse"])
+def test_the_two_zeros_of_a_float_stay_apart(flag):
+    body = """%plus = arith.constant 0.0 : f32
+    %minus = arith.constant -0.0 : f32
+    memref.store %plus, %m[%i0] : memref<4xf32>
+    memref.store %minus, %m[%i1] : memref<4xf32>"""
+    assert opt(function(body, "%m: memref<4xf32>"), flag).count(": f32") == 2
+
+
 def test_canonicalize_leaves_a_division_by_zero():
     body = "%z = arith.constant 0 : i32\n%q = arith.divsi %z, %z : i32\nmemref.store %q, %m[%n] : memref<4xi32>"
     assert "arith.divsi" in opt(function(body), "canonicalize")

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from abc import ABCMeta
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import IntEnum
 from functools import cache, lru_cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar, cast
 
-from xdsl.dialects.builtin import I1, I32, I64, IntegerAttr, IntegerType, StringAttr, SymbolRefAttr, i32
+from xdsl.dialects.builtin import I1, I32, I64, UNKNOWN_LOC, IntegerAttr, IntegerType, StringAttr, SymbolRefAttr, i32
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 from xdsl.irdl import IRDLOperation, ParsePropInAttrDict, irdl_op_definition
 from xdsl.traits import IsTerminator
@@ -134,16 +134,12 @@ class AieOp(IRDLOperation, metaclass=_PlainChecks):
 
 
 @lru_cache(maxsize=1 << 16)
-def _integer_attr(value: int, width: int) -> IntegerAttr[Any]:
-    value_type = i32 if width == 32 else IntegerType(width)
-    if -(half := 1 << width - 1) <= value < 2 * half:
-        return construct.unchecked_integer(value - 2 * half if value >= half else value, value_type)
-    return IntegerAttr(value, value_type)
-
-
 def int_attr(value: int, width: int = 32) -> IntegerAttr[Any]:
     """A shared signless integer attribute: xDSL takes microseconds to make each new one."""
-    return _integer_attr(int(value), width)
+    value, value_type, half = int(value), i32 if width == 32 else IntegerType(width), 1 << width - 1
+    if -half <= value < 2 * half:
+        return construct.unchecked_integer(value - 2 * half if value >= half else value, value_type)
+    return IntegerAttr(value, value_type)
 
 
 def location_of(op: Operation) -> Location | None:
@@ -192,6 +188,18 @@ def erase(op: Operation) -> None:
     """Remove an op whose results have no uses left."""
     op.detach()
     op.drop_all_references()
+
+
+def replace(op: Operation, ops: Iterable[Operation] = (), values: Iterable[SSAValue] = ()) -> None:
+    """Put ops in an op's place, and values in its results'. Those with no line of their own point at its line."""
+    ops = list(ops)
+    for each in ops:
+        if each.location is UNKNOWN_LOC:
+            each.location = op.location
+    construct.insert_before(ops, op)
+    for result, value in zip(op.results, values):
+        result.replace_all_uses_with(value)
+    erase(op)
 
 
 def ops_of(block: Block, kind: type[OpT]) -> list[OpT]:

@@ -50,14 +50,20 @@ def _configuration(control: Control, device: DeviceOp) -> Sequence[Command]:
 
 def _loaded(control: Control, name: str) -> Configuration:
     """Without Peano no command holds the cores' programs, so the device's source text stands for them."""
-    devices = control.design.devices
-    device, start = devices[name], location_of(devices[name])
-    text = ""
-    if start and ops_of(device.block, CoreOp):
-        starts = (location.offset for other in devices.values() if (location := location_of(other)))
-        end = min((offset for offset in starts if offset > start.offset), default=None)
-        text = start.source.text[start.offset : end].rstrip("} \t\n")
+    device = control.design.devices[name]
+    text = _source_text(device) if ops_of(device.block, CoreOp) else ""
     return Configuration(_configuration(control, device), text.encode())
+
+
+def _source_text(device: DeviceOp) -> str:
+    start, following = location_of(device), device.next_op
+    if start is None:
+        return ""
+    # A generated device has the location of what it was made from.
+    while following and (location_of(following) or start).offset <= start.offset:
+        following = following.next_op
+    end = following and location_of(following)
+    return start.source.text[start.offset : end.offset if end else None].rstrip("} \t\n")
 
 
 def _with_written_code(

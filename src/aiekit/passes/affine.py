@@ -9,9 +9,9 @@ from xdsl.dialects.builtin import IndexType, IntegerAttr, i1
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineConstantExpr, AffineDimExpr, AffineExpr, AffineMap, AffineSymExpr
 
-from aiekit.dialects.base import erase, error_at, int_attr
+from aiekit.dialects.base import error_at, int_attr, replace
 from aiekit.dialects.catalog import op_named
-from aiekit.dialects.construct import create, insert
+from aiekit.dialects.construct import create
 
 _INDEX = IndexType()
 _OPERATORS = {"Add": "addi", "Mul": "muli", "FloorDiv": "floordivsi", "CeilDiv": "ceildivsi"}
@@ -104,8 +104,4 @@ def lower(op: Operation) -> None:
         raise error_at(op, f"'{op.name}' cannot be lowered: write it with affine.for")
     builder = _Builder()
     values = _RULES[op.name](builder, op)
-    assert op.parent is not None
-    insert(builder.ops, op.parent, op, op.location)
-    for result, value in zip(op.results, values):
-        result.replace_all_uses_with(value)
-    erase(op)
+    replace(op, builder.ops, values)

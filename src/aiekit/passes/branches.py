@@ -8,10 +8,10 @@ from xdsl.dialects import arith, cf
 from xdsl.dialects.builtin import DenseArrayBase, DenseIntElementsAttr, VectorType, i1, i32
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from aiekit.dialects.base import erase, error_at, int_attr, walk
+from aiekit.dialects.base import error_at, int_attr, replace, walk
 from aiekit.dialects.construct import create, insert, insert_blocks, split_block
 
-_LESS = {"predicate": int_attr(arith.CMPI_COMPARISON_OPERATIONS.index("slt"), 64)}
+_SIGNED_LESS, _UNSIGNED_LESS = (int_attr(arith.CMPI_COMPARISON_OPERATIONS.index(name), 64) for name in ("slt", "ult"))
 
 
 def lower_to_branches(root: Operation, spared: tuple[type[Operation], ...] = ()) -> None:
@@ -24,9 +24,7 @@ def lower_to_branches(root: Operation, spared: tuple[type[Operation], ...] = ())
         assert entry
         branches, results = _LOWERINGS[op.name](op, split_block(op))
         insert(branches, entry, location=op.location)
-        for result, value in zip(op.results, results):
-            result.replace_all_uses_with(value)
-        erase(op)
+        replace(op, values=results)
 
 
 # Each lowering puts its op's blocks before `rest`, and gives the ops that enter them and the values that result.
@@ -39,8 +37,9 @@ def _lower_for(op: Any, rest: Block) -> _Lowered:
     counter, *carried = test.args
     body = split_block(test.first_op)
     stepped = create(arith.AddiOp, operands=(counter, step), result_types=[counter.type])
-    _replace_end(end, stepped, _jump(test, [*stepped.results, *end.operands]))
-    more = create(arith.CmpiOp, operands=(counter, stop), result_types=[i1], properties=_LESS)
+    replace(end, [stepped, _jump(test, [*stepped.results, *end.operands])])
+    less = _SIGNED_LESS if op.get_attr_or_prop("unsignedCmp") is None else _UNSIGNED_LESS
+    more = create(arith.CmpiOp, operands=(counter, stop), result_types=[i1], properties={"predicate": less})
     insert([more, _fork(more.results[0], body, rest)], test, location=op.location)
     _inline(op.body, rest)
     return [_jump(test, [start, *initial])], carried
@@ -79,9 +78,9 @@ def _lower_while(op: Any, rest: Block) -> _Lowered:
     results = _add_arguments(rest, op)
     condition, test = _end_of(op.before_region), op.before_region.first_block
     holds, *passed = condition.operands
-    _replace_end(condition, _fork(holds, op.after_region.first_block, rest, passed))
+    replace(condition, [_fork(holds, op.after_region.first_block, rest, passed)])
     repeat = _end_of(op.after_region)
-    _replace_end(repeat, _jump(test, repeat.operands))
+    replace(repeat, [_jump(test, repeat.operands)])
     for region in op.regions:
         _inline(region, rest)
     return [_jump(test, op.operands)], results
@@ -118,12 +117,6 @@ def _end_of(region: Region) -> Operation:
     return region.last_block.last_op
 
 
-def _replace_end(end: Operation, *ops: Operation) -> None:
-    assert end.parent
-    insert(ops, end.parent, location=end.location)
-    erase(end)
-
-
 def _inline(region: Region, before: Block) -> None:
     insert_blocks([region.detach_block(block) for block in list(region.blocks)], before)
 
@@ -132,6 +125,6 @@ def _inline_arm(region: Region, join: Block) -> Block:
     """Inline a region that passes what it yields to `join`, and give its first block."""
     first, end = region.first_block, _end_of(region)
     assert first
-    _replace_end(end, _jump(join, end.operands))
+    replace(end, [_jump(join, end.operands)])
     _inline(region, join)
     return first

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from itertools import chain, count
 
 from xdsl.dialects.builtin import UnitAttr
-from xdsl.ir import Operation
 
 from aiekit.commands import Command, ControlPacket
 from aiekit.control.npu_ops import ops_for
@@ -12,8 +11,8 @@ from aiekit.control.packets.outputs import own_configure
 from aiekit.control.payloads import Payloads
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
-from aiekit.dialects.base import erase, located
-from aiekit.dialects.construct import insert, insert_before
+from aiekit.dialects.base import located, replace
+from aiekit.dialects.construct import insert
 from aiekit.dialects.scope import Scope
 from aiekit.formats.control_packets import split
 
@@ -23,11 +22,6 @@ def legal(commands: Iterable[Command]) -> Iterable[Command]:
     return (
         part for command in commands for part in (split(command) if isinstance(command, ControlPacket) else (command,))
     )
-
-
-def replace_op(op: Operation, ops: Iterable[Operation]) -> None:
-    insert_before([*ops], op)
-    erase(op)
 
 
 def insert_configuration(device: DeviceOp, commands: Iterable[Command]) -> None:
@@ -44,4 +38,4 @@ def insert_configuration(device: DeviceOp, commands: Iterable[Command]) -> None:
         insert(ops_for(commands, Payloads(sequence, "config_blockwrite_data_", share=False)), sequence.block)
     else:
         body = [block.detach_op(op) for block in site.body.blocks for op in list(block.ops)]
-        replace_op(site, [*ops_for(commands, Payloads(first, "config_blockwrite_data_", share=False)), *body])
+        replace(site, [*ops_for(commands, Payloads(first, "config_blockwrite_data_", share=False)), *body])

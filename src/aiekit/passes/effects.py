@@ -40,5 +40,9 @@ def _is_removable(op: Operation) -> bool:
 def drop_unused(root: Operation) -> None:
     """Going backwards frees an op's operands before their own turn comes."""
     for op in reversed(list(walk(root))):
-        if _is_removable(op) and all(result.first_use is None for result in op.results):
-            erase(op)
+        for result in op.results:
+            if result.first_use is not None:
+                break
+        else:
+            if _is_removable(op):
+                erase(op)

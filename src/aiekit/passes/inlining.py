@@ -19,11 +19,11 @@ from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.aie.tiles import TileElement, TileOp
 from aiekit.dialects.aiex.loading import ConfigureOp, NpuLoadPdiOp, RunOp
 from aiekit.dialects.aiex.npu import NpuAddressPatchOp
-from aiekit.dialects.base import AieOp, error_at, located, note_at, ops_of, walk
+from aiekit.dialects.base import AieOp, erase, error_at, note_at, ops_of, replace, walk
 from aiekit.dialects.construct import clone, insert_before
 from aiekit.dialects.scope import symbol_name
 from aiekit.passes.opt import canonicalize
-from aiekit.passes.sequences import point_patch, replace
+from aiekit.passes.sequences import point_patch
 
 # Each op that inlining makes takes about a kilobyte. `compile` makes none.
 MAX_INLINED_OPS = 1_000_000
@@ -139,8 +139,7 @@ class Inliner:
             if configure.expand_mode is not None:
                 load.properties["expand_mode"] = configure.expand_mode
             moved = [block.detach_op(op) for block in configure.body.blocks for op in list(block.ops)]
-            sequence.block.insert_ops_before([located(load, configure), *moved], configure)
-            replace(configure, [])
+            replace(configure, [load, *moved])
         if configures:
             _keep_one_scratchpad(sequence)
             canonicalize.run(sequence)
@@ -164,7 +163,7 @@ class Inliner:
             if op.name == "aiex.npu.create_scratchpad" and caller.block.first_op is not None:
                 op.detach()
                 caller.block.insert_op_before(op, caller.block.first_op)
-        replace(call, [])
+        erase(call)
 
 
 def _keep_one_scratchpad(sequence: RuntimeSequenceOp) -> None:
@@ -175,4 +174,4 @@ def _keep_one_scratchpad(sequence: RuntimeSequenceOp) -> None:
         if op.integer("size") != first.integer("size"):
             message = f"this scratchpad has {op.integer('size')} bytes, but the run has one of {first.integer('size')}"
             raise error_at(op, message, note_at(first, "that one is created here"))
-        replace(op, [])
+        erase(op)

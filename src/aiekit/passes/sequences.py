@@ -8,27 +8,17 @@ from aiekit.control.npu_ops import patch_of
 from aiekit.control.sequence.channels import Site
 from aiekit.control.sequence.values import Values, View
 from aiekit.diagnostics import AiekitError
-from aiekit.dialects import construct
 from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.dma import DMAEngine
 from aiekit.dialects.aiex.npu import NpuAddressPatchOp
 from aiekit.dialects.aiex.tasks import DMAConfigureTaskOp, TaskOp
 from aiekit.dialects.aiex.words import word_op
-from aiekit.dialects.base import AieOp, erase, error_at, int_attr, located, note_at, walk
+from aiekit.dialects.base import AieOp, error_at, int_attr, located, note_at, walk
 
 
 def sequence_ops(root: Operation) -> Iterator[Operation]:
     """The ops of runtime sequences, and the device's own, but not those inside tasks. Each may be replaced."""
     return walk(root, prune=(CoreOp, DMAEngine, TaskOp))
-
-
-def replace(op: Operation, ops: Iterable[Operation], result: SSAValue | None = None) -> None:
-    """Put generated ops in an op's place. They point at the line that it did."""
-    assert op.parent is not None
-    construct.insert(list(ops), op.parent, op, op.location)
-    if result is not None:
-        op.results[0].replace_all_uses_with(result)
-    erase(op)
 
 
 def task_on_channel(op: AieOp, site: Site, repeats: list[SSAValue], body: Region) -> DMAConfigureTaskOp:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import IndexType, IntegerType, i1
+from xdsl.dialects.builtin import IndexType, IntegerType, UnitAttr, i1
 from xdsl.ir import Operation, Region
 from xdsl.parser import Parser, UnresolvedOperand
 
@@ -30,6 +30,7 @@ def _yielding(region: Region) -> Region:
 
 
 def _parse_for(parser: Parser) -> Operation:
+    sign = {"unsignedCmp": UnitAttr()} if parser.parse_optional_keyword("unsigned") else {}
     counter = parser.parse_argument(expect_type=False)
     bounds = []
     for separator in ("=", "to", "step"):
@@ -44,9 +45,8 @@ def _parse_for(parser: Parser) -> Operation:
         *(argument.resolve(kind) for (argument, _), kind in zip(carried, types)),
     ]
     body = _yielding(parser.parse_region(arguments))
-    return construct.create(
-        scf.ForOp, operands=operands, result_types=types, regions=[body], attributes=parser.parse_optional_attr_dict()
-    )
+    attributes = parser.parse_optional_attr_dict() | sign
+    return construct.create(scf.ForOp, operands=operands, result_types=types, regions=[body], attributes=attributes)
 
 
 def _parse_if(parser: Parser) -> Operation:

@@ -8,8 +8,8 @@ from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma_bd import DMABDOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.aiex.tasks import DMAAwaitTaskOp, DMAConfigureTaskOp, DMAFreeTaskOp, DMAStartTaskOp
-from aiekit.dialects.base import AieOp, int_attr, ops_of, walk
-from aiekit.passes.sequences import refuse_runtime_flow, replace, sequence_ops, unlowered_task
+from aiekit.dialects.base import AieOp, erase, int_attr, ops_of, walk
+from aiekit.passes.sequences import refuse_runtime_flow, sequence_ops, unlowered_task
 
 
 def run(device: DeviceOp) -> None:
@@ -47,7 +47,7 @@ def _assign(ops: list[AieOp], site: Site) -> None:
 def _use(op: AieOp, claim: Claim, token: bool, tokens: Tokens) -> None:
     if isinstance(op, DMAFreeTaskOp):
         claim.free(op)
-        replace(op, [])
+        erase(op)
     elif isinstance(op, DMAAwaitTaskOp):
         if token:
             tokens.take(claim.channel, op)

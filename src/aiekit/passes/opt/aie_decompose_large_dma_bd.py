@@ -15,9 +15,9 @@ from aiekit.dialects.aie.tiles import tile_like
 from aiekit.dialects.aiex.fields import FALSE
 from aiekit.dialects.aiex.tasks import DMAConfigureTaskForOp, DMAConfigureTaskOp, TaskOp
 from aiekit.dialects.aiex.transfers import NpuDmaMemcpyNdOp
-from aiekit.dialects.base import AieOp, int_attr, located, location_of
+from aiekit.dialects.base import AieOp, int_attr, located, location_of, replace
 from aiekit.hardware.kinds import Direction
-from aiekit.passes.sequences import replace, sequence_ops
+from aiekit.passes.sequences import sequence_ops
 
 
 def run(device: DeviceOp) -> None:

@@ -18,10 +18,10 @@ from aiekit.dialects.aiex.npu import NpuPushQueueOp
 from aiekit.dialects.aiex.tasks import DMAAwaitTaskOp, DMAConfigureTaskOp, DMAFreeTaskOp, DMAStartTaskOp
 from aiekit.dialects.aiex.words import with_words
 from aiekit.dialects.aiex.writebd import NpuWriteBdOp
-from aiekit.dialects.base import error_at, int_attr, located, location_of, note_at
+from aiekit.dialects.base import erase, error_at, int_attr, located, location_of, note_at, replace
 from aiekit.hardware.descriptors import decode_descriptor
 from aiekit.hardware.kinds import TileKind
-from aiekit.passes.sequences import replace, sequence_ops, too_large, unlowered_task
+from aiekit.passes.sequences import sequence_ops, too_large, unlowered_task
 
 
 def run(device: DeviceOp) -> None:
@@ -38,7 +38,7 @@ def run(device: DeviceOp) -> None:
         if task.result.first_use is not None:
             notes = (note_at(use.operation, "it is used here") for use in task.result.uses)
             raise error_at(task, "this task is passed through a loop or a branch, which must be unrolled first", *notes)
-        replace(task, [])
+        erase(task)
 
 
 def _id_of(descriptor: DMABDOp) -> int:

@@ -19,9 +19,9 @@ from aiekit.dialects.aiex import npu
 from aiekit.dialects.aiex.fields import unsigned_attr
 from aiekit.dialects.aiex.transfers import NpuDmaMemcpyNdOp
 from aiekit.dialects.aiex.words import with_words
-from aiekit.dialects.base import AieOp, int_attr, location_of
+from aiekit.dialects.base import AieOp, int_attr, location_of, replace
 from aiekit.hardware.access_patterns import MOST_RUNS
-from aiekit.passes.sequences import replace, sequence_ops, too_large
+from aiekit.passes.sequences import sequence_ops, too_large
 
 
 def run(device: DeviceOp) -> None:

@@ -9,9 +9,9 @@ from aiekit.control.payloads import Payloads
 from aiekit.control.reloads import LoadExpander
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aiex.loading import ExpandMode, NpuLoadPdiOp
-from aiekit.dialects.base import ops_of, walk
+from aiekit.dialects.base import ops_of, replace, walk
 from aiekit.dialects.scope import Scope
-from aiekit.passes.configuration import legal, replace_op
+from aiekit.passes.configuration import legal
 
 
 def run(module: ModuleOp, *, ctrl_pkt: bool = False) -> None:
@@ -22,4 +22,4 @@ def run(module: ModuleOp, *, ctrl_pkt: bool = False) -> None:
         for op in [op for op in walk(device) if isinstance(op, NpuLoadPdiOp)]:
             load = command_of(op, scope)
             if isinstance(load, LoadPdi) and (commands := expander.expand(load)):
-                replace_op(op, ops_for(legal(commands), payloads))
+                replace(op, ops_for(legal(commands), payloads))

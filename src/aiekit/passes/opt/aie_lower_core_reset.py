@@ -3,9 +3,8 @@
 from aiekit.control.resets import pulse
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aiex.resets import CoreResetOp
-from aiekit.dialects.base import walk
+from aiekit.dialects.base import replace, walk
 from aiekit.dialects.scope import Scope
-from aiekit.passes.configuration import replace_op
 from aiekit.passes.resets import pulse_ops
 
 
@@ -13,4 +12,4 @@ def run(device: DeviceOp) -> None:
     scope = Scope(device)
     for op in walk(device):
         if isinstance(op, CoreResetOp):
-            replace_op(op, pulse_ops(pulse(op, scope), scope.hardware, op))
+            replace(op, pulse_ops(pulse(op, scope), scope.hardware))

@@ -5,8 +5,7 @@ from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aiex.npu import NpuWrite32Op
 from aiekit.dialects.aiex.resets import SetLockOp
 from aiekit.dialects.aiex.words import with_words
-from aiekit.dialects.base import int_attr, located, walk
-from aiekit.passes.configuration import replace_op
+from aiekit.dialects.base import int_attr, replace, walk
 
 
 def run(device: DeviceOp) -> None:
@@ -16,4 +15,4 @@ def run(device: DeviceOp) -> None:
             write = lock_write(op, op.lock_op, op.constant or 0, hardware)
             (column, row), offset = hardware.split_address(write.address)
             ops = with_words(NpuWrite32Op, offset, op.value, column=int_attr(column), row=int_attr(row))
-            replace_op(op, (located(made, op) for made in ops))
+            replace(op, ops)

@@ -4,7 +4,8 @@ from aiekit.control.sequence.channels import Site
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aiex.chains import ChainStart
 from aiekit.dialects.aiex.tasks import DMAStartTaskOp
-from aiekit.passes.sequences import replace, sequence_ops, task_on_channel
+from aiekit.dialects.base import replace
+from aiekit.passes.sequences import sequence_ops, task_on_channel
 
 
 def run(device: DeviceOp) -> None:
@@ -18,4 +19,4 @@ def run(device: DeviceOp) -> None:
             for parameter in reversed(entry.args):
                 entry.erase_arg(parameter)
             task = task_on_channel(op, site, [], body)
-            replace(op, [task, DMAStartTaskOp.create(operands=task.results)], task.result)
+            replace(op, [task, DMAStartTaskOp.create(operands=task.results)], task.results)

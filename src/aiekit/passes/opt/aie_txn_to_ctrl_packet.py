@@ -4,13 +4,12 @@ from aiekit.control.npu_ops import command_of, ops_for
 from aiekit.control.packets.whole_writes import blocks_as_packets
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aiex.npu import NpuBlockWriteOp
-from aiekit.dialects.base import walk
+from aiekit.dialects.base import replace, walk
 from aiekit.dialects.scope import Scope
-from aiekit.passes.configuration import replace_op
 
 
 def run(device: DeviceOp) -> None:
     scope = Scope(device)
     for op in walk(device):
         if isinstance(op, NpuBlockWriteOp) and (write := command_of(op, scope)):
-            replace_op(op, ops_for(blocks_as_packets([write])))
+            replace(op, ops_for(blocks_as_packets([write])))

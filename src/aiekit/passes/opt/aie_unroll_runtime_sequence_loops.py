@@ -8,10 +8,9 @@ from aiekit.control.sequence.flow import trips
 from aiekit.control.sequence.values import Values
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
-from aiekit.dialects.base import error_at, located, ops_of, walk
-from aiekit.dialects.construct import clone, insert_before
+from aiekit.dialects.base import error_at, located, ops_of, replace, walk
+from aiekit.dialects.construct import clone
 from aiekit.dialects.standard.trips import trip_count
-from aiekit.passes.sequences import replace
 
 # Each op that this pass makes takes about a kilobyte. `compile` makes none.
 MAX_UNROLLED_OPS = 1_000_000
@@ -74,12 +73,9 @@ class _Unroller:
                 mapping[counter] = made[-1].results[0]
             made += [clone(op, mapping) for op in statements]
             carried = [mapping.get(value, value) for value in end.operands]
-        insert_before(made, loop)
-        for result, value in zip(loop.results, carried):
-            result.replace_all_uses_with(value)
-        if any(op.name == "scf.for" for op in walk(loop)):
-            for op in made:
-                self.unroll_in(op)
-                if op.name == "scf.for":
-                    self.unroll(op)
-        replace(loop, [])
+        has_loops = any(op.name == "scf.for" for op in walk(loop))
+        replace(loop, made, carried)
+        for op in made if has_loops else ():
+            self.unroll_in(op)
+            if op.name == "scf.for":
+                self.unroll(op)

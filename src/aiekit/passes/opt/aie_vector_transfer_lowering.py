@@ -6,9 +6,9 @@ from xdsl.dialects.builtin import MemRefType, VectorType
 
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
-from aiekit.dialects.base import erase, located, walk
+from aiekit.dialects.base import replace, walk
 from aiekit.dialects.catalog import op_named
-from aiekit.dialects.construct import create, insert_before
+from aiekit.dialects.construct import create
 
 _PLAIN = {"vector.transfer_read": "vector.load", "vector.transfer_write": "vector.store"}
 
@@ -19,11 +19,8 @@ def run(device: DeviceOp, *, max_transfer_rank: int = -1) -> None:
             kind: Any = op_named(_PLAIN[op.name])
             # A read's last operand is its padding.
             operands = op.operands[:-1] if op.results else op.operands
-            plain = located(create(kind, operands=operands, result_types=op.result_types), op)
-            insert_before([plain], op)
-            for result, value in zip(op.results, plain.results):
-                result.replace_all_uses_with(value)
-            erase(op)
+            plain = create(kind, operands=operands, result_types=op.result_types)
+            replace(op, [plain], plain.results)
 
 
 def _is_plain(op: Any, highest_rank: int) -> bool:

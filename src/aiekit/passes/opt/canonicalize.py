@@ -7,8 +7,9 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from aiekit.dialects.base import constant_of, erase, located
+from aiekit.dialects.base import constant_of, located, replace
 from aiekit.dialects.standard.integers import INTEGER_OPS, fold
+from aiekit.dialects.standard.trips import trip_count
 from aiekit.passes.effects import drop_unused
 
 # Constants gather at the top of the nearest of these, so that a core or a sequence stays complete in itself.
@@ -21,6 +22,7 @@ _CONSTANT_OWNERS = frozenset(
 _NEUTRAL = {f"arith.{name}": 0 for name in ("addi", "subi", "ori", "xori", "shli", "shrsi", "shrui")} | {
     f"arith.{name}": 1 for name in ("muli", "divsi", "divui")
 }
+_BRANCHING = ("scf.if", "scf.index_switch", "scf.for")
 _COMMUTATIVE = ("arith.addi", "arith.muli", "arith.ori", "arith.xori")
 
 
@@ -44,8 +46,7 @@ class _Constants:
         kept = self.ops.setdefault(op.properties["value"], op)
         previous = op.prev_op
         if kept is not op:
-            op.results[0].replace_all_uses_with(kept.results[0])
-            erase(op)
+            replace(op, values=kept.results)
         elif op.parent is not self.block or (previous is not None and previous.name != "arith.constant"):
             op.detach()
             assert self.block.first_op
@@ -63,31 +64,32 @@ class _Simplifier:
                 continue
             if constants is None or parent.name in _CONSTANT_OWNERS:
                 constants = _Constants(region.first_block)
-            for block in region.blocks:
+            block: Block | None = region.first_block
+            while block is not None:
                 op = block.first_op
                 while op is not None:
                     op = self.visit(op, constants)
+                block = block.next_block
         return self.made_ops
 
     def visit(self, op: Operation, constants: _Constants) -> Operation | None:
         """Simplify an op, and give the one to visit next."""
-        following = op.next_op
-        if op.name == "arith.constant":
+        following, name = op._next_op, op.name
+        if name == "arith.constant":
             constants.adopt(op)
-        elif (taken := _taken_branch(op)) is not None:
+        elif name in _BRANCHING and (taken := _taken_branch(op)) is not None:
             return _inline(op, *taken) or following
-        elif (value := _folded(op, constants)) is not None:
-            _replace(op, [value])
+        elif name in INTEGER_OPS and (value := _folded(op, constants)) is not None:
+            replace(op, values=[value])
         else:
-            self.regions_of(op, constants)
+            if op.regions:
+                self.regions_of(op, constants)
             if simplify := getattr(op, "canonicalize", None):
                 self.made_ops |= simplify()
         return following
 
 
 def _folded(op: Operation, constants: _Constants) -> SSAValue | None:
-    if op.name not in INTEGER_OPS:
-        return None
     known = [constant_of(value) for value in op.operands]
     if op.name == "arith.select" and known[0] is not None:
         return op.operands[1 if known[0] else 2]
@@ -107,8 +109,6 @@ def _folded(op: Operation, constants: _Constants) -> SSAValue | None:
 
 def _taken_branch(op: Operation) -> tuple[Block | None, Sequence[SSAValue]] | None:
     """The block that alone runs, if any does, and its arguments; or None where that is not known."""
-    if op.name not in ("scf.if", "scf.index_switch", "scf.for"):
-        return None
     first = constant_of(op.operands[0])
     if first is None:
         return None
@@ -117,10 +117,10 @@ def _taken_branch(op: Operation) -> tuple[Block | None, Sequence[SSAValue]] | No
     if op.name == "scf.index_switch":
         cases = list(op.properties["cases"].get_values())  # type: ignore[attr-defined]
         return op.regions[cases.index(first) + 1 if first in cases else 0].first_block, ()
-    end, step = constant_of(op.operands[1]), constant_of(op.operands[2])
-    if end is not None and end <= first:
+    trips = trip_count(op)
+    if trips == 0:
         return None, op.operands[3:]
-    if end is not None and step is not None and end <= first + step:
+    if trips == 1:
         return op.regions[0].block, (op.operands[0], *op.operands[3:])
     return None
 
@@ -133,15 +133,7 @@ def _inline(op: Operation, block: Block | None, arguments: Sequence[SSAValue]) -
             parameter.replace_all_uses_with(argument)
         *moved, end = block.ops
         arguments = tuple(end.operands)
-        assert op.parent
         for each in moved:
             each.detach()
-            op.parent.insert_op_before(each, op)
-    _replace(op, arguments)
+    replace(op, moved, arguments)
     return moved[0] if moved else None
-
-
-def _replace(op: Operation, values: Sequence[SSAValue]) -> None:
-    for result, value in zip(op.results, values):
-        result.replace_all_uses_with(value)
-    erase(op)

@@ -7,10 +7,9 @@ from aiekit.cert.paging import HALF
 from aiekit.cert.program import Group, Job, Page
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aiex import cert
-from aiekit.dialects.base import int_attr
+from aiekit.dialects.base import int_attr, replace
 from aiekit.passes.cert import writing
 from aiekit.passes.cert.reading import Reading
-from aiekit.passes.configuration import replace_op
 
 _CODE = (cert.CertAttachToGroupOp, cert.CertPageOp, cert.CertJobOp)
 
@@ -34,11 +33,11 @@ def run(device: DeviceOp) -> None:
     for block, size in sizes.items():
         if block.size != size or not block.is_chain:
             merged = [writing.chain_op(block, reading.symbols[block], reading.symbols.__getitem__)] * block.is_chain
-            replace_op(reading.ops[block], merged)
+            replace(reading.ops[block], merged)
     for op in old:
         inside = op.block.ops if isinstance(op, cert.CertAttachToGroupOp) else ()
         definitions = [inner for inner in inside if not isinstance(inner, _CODE) and inner.name != "aie.end"]
-        replace_op(op, map(_detached, definitions))
+        replace(op, map(_detached, definitions))
 
 
 def _write_group(reading: Reading, group: Group, place: Operation | None) -> None:

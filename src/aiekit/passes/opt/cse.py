@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from xdsl.ir import Block, Operation
 from xdsl.traits import IsolatedFromAbove
 
-from aiekit.dialects.base import erase
+from aiekit.dialects.base import replace
 from aiekit.passes.effects import drop_unused, is_pure
 
 
@@ -41,6 +41,4 @@ def _merge_in(block: Block, visible: dict[Hashable, Operation]) -> None:
             )
             earlier = visible.setdefault(key, op)
             if earlier is not op:
-                for result, kept in zip(op.results, earlier.results):
-                    result.replace_all_uses_with(kept)
-                erase(op)
+                replace(op, values=earlier.results)
