@@ -11,10 +11,11 @@ from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from aiekit.written_locations import WrittenLocations
+
 MAX_SOURCE_BYTES = 256 << 20
 
 _WIDEST_EXCERPT = 120
-_LONGEST_LOCATION = 1000
 _READ_SIZE = 1 << 20
 # Messages quote names from the input, which may be of any length and may hold a terminal's control codes.
 _OVERLONG_WORD = r"(?<!\S)(\S{500})\S+"
@@ -61,8 +62,8 @@ class Source:
         return cls.from_bytes(name, text.encode(errors="replace"))
 
     @cached_property
-    def location_aliases(self) -> dict[str, str]:
-        return dict(re.findall(rf"(?m)^(#\w+) = loc\((.{{0,{_LONGEST_LOCATION}}})", self.text))
+    def written_locations(self) -> WrittenLocations:
+        return WrittenLocations(self.text)
 
     @property
     def encoding_hint(self) -> str:
@@ -94,15 +95,13 @@ class Location(NamedTuple):
         shown = self.source.text[self.offset - before : self.offset - before + _WIDEST_EXCERPT].partition("\n")[0]
         return "".join(c if c.isprintable() else " " for c in shown) + "\n" + " " * before + "^"
 
+    def written(self) -> str:
+        """What the `loc(...)` of the op that starts here holds, if it has one."""
+        return self.source.written_locations.of_op_at(self.offset)
+
     def origin(self) -> tuple[str, str] | None:
-        """The file and `line:column` in a generator, such as an IRON script, that the line's `loc(...)` names."""
-        text = self.source.text
-        end = text.find("\n", self.offset)
-        line = text[self.offset : end if end >= 0 else None][-_LONGEST_LOCATION:]
-        named = line.rpartition(" loc(")[2] if " loc(" in line else ""
-        if alias := re.match(r"#\w+", named):
-            named = self.source.location_aliases.get(alias[0], "")
-        place = re.search(r'"([^"]+)":(\d+:\d+)', named)
+        """The file and `line:column` in a generator, such as an IRON script, that the op's `loc(...)` names."""
+        place = re.search(r'"([^"]+)":(\d+:\d+)', self.written())
         return (place[1], place[2]) if place and place[1].isprintable() else None
 
     def __str__(self) -> str:

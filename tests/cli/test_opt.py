@@ -1,4 +1,5 @@
 import io
+import json
 
 import pytest
 from support import cli, device_text
@@ -79,3 +80,15 @@ def test_files_as_people_save_them(design, saved):
 def test_utf16_is_named_as_the_cause(design):
     design.write_bytes(DESIGN.encode("utf-16"))
     assert "UTF-16" in cli("opt", design).stderr
+
+
+def test_a_flag_for_work_that_is_not_done_says_so():
+    assert "is for sequences as C++" in cli("translate", "--aie-npu-to-cpp").stderr
+    assert "is for AIE vector lowering" in cli("opt", "--convert-vector-to-aievec").stderr
+
+
+def test_shim_allocations_are_listed_as_json(tmp_path):
+    design = tmp_path / "design.mlir"
+    design.write_text("aie.device(npu2) {\n%t = aie.tile(3, 0)\naie.shim_dma_allocation @out(%t, S2MM, 1)\n}")
+    listed = json.loads(cli("translate", "--aie-generate-json", design).stdout)
+    assert listed == {"out": {"channelDir": 0, "channelIndex": 1, "col": 3}}

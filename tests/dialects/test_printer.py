@@ -46,3 +46,13 @@ def test_dense_data_is_a_splat_a_list_or_hex():
     assert printed("2x2xi8", [[1, 255], [3, 4]]) == "dense<[[1, -1], [3, 4]]>"
     assert printed("2xf32", [1, 2.5]) == "dense<[1.000000e+00, 2.500000e+00]>"
     assert printed("101xi8", list(range(101))) == f'dense<"0x{bytes(range(101)).hex().upper()}">'
+
+
+def test_locations_keep_what_the_input_gave_them():
+    text = device_text("\n%t = aie.tile(0, 2) loc(#named)\n%u = aie.tile(0, 3)")
+    text += '#place = loc("design.py":7:3)\n#named = loc("worker"(#place))\n'
+    printed = print_module(read(text), locations=True)
+    assert "aie.tile(0, 2) loc(#loc1)" in printed
+    assert '#loc = loc("design.py":7:3)\n#loc1 = loc("worker"(#loc))\n#loc2 = loc("test.mlir":3:1)\n' in printed
+    assert print_module(read(printed), locations=True) == printed
+    assert 'aie.tile(0, 2) loc("worker"("design.py":7:3))' in print_module(read(text), locations=True, aliases=False)

@@ -143,6 +143,25 @@ def test_an_error_names_the_script_that_generated_its_line():
     assert "design.py:12:4: note:" in str(error_of(read, text))
 
 
+def test_the_script_is_found_through_a_name_and_after_a_region():
+    text = """aie.device(npu2) {
+  %t = aie.tile(0, 1)
+  aie.core(%t) {
+    aie.end loc(#end)
+  } loc(#worker)
+}
+#end = loc("design.py":1:1)
+#place = loc("design.py":30:8)
+#worker = loc("worker"(#place))
+"""
+    assert "design.py:30:8: note:" in str(error_of(read, text))
+
+
+def test_aliases_of_locations_that_never_end_are_left_out():
+    text = device_text("%t = aie.tile(0, 99) loc(#a)\n") + '#a = loc(fused["x.py":1:2, #a, #a])\n'
+    assert "note:" not in str(error_of(read, text))
+
+
 def test_vectors_are_compared_and_chosen_lane_by_lane():
     printed = opt("""func.func @f(%a: vector<4xi32>, %x: vector<4xf32>) {
       %less = arith.cmpi ult, %a, %a : vector<4xi32>

@@ -22,7 +22,7 @@ def main(arguments: list[str]) -> None:
     )
     flags.add_argument("--mlir-print-op-generic", action="store_true", help="print ops in generic form")
     flags.add_argument("--mlir-print-debuginfo", action="store_true", help="print each op's source location")
-    flags.add_argument("--mlir-print-local-scope", action="store_true", help="accepted; aiekit prints no aliases")
+    flags.add_argument("--mlir-print-local-scope", action="store_true", help="print those in place, not as aliases")
     flags.add_argument("--cert-target", metavar="NAME", help="aie2ps or aie4, for the passes that take cert-target")
     options, passes = flags.parse_with_open_flags(arguments)
     steps = [pipeline.step(flag, option_text) for flag, option_text in passes]
@@ -37,6 +37,11 @@ def main(arguments: list[str]) -> None:
         if steps:
             pipeline.run_steps(steps, module)
             verify(module)
-        return print_module(module, generic=options.mlir_print_op_generic, locations=options.mlir_print_debuginfo)
+        return print_module(
+            module,
+            generic=options.mlir_print_op_generic,
+            locations=options.mlir_print_debuginfo,
+            aliases=not options.mlir_print_local_scope,
+        )
 
     chunks.process(options, convert)

@@ -22,7 +22,8 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.printer import Printer
 
 from aiekit.dialects import catalog
-from aiekit.dialects.base import AieOp, is_terminator, location_of
+from aiekit.dialects.base import AieOp, is_terminator
+from aiekit.dialects.locations import LocationPrinter
 from aiekit.dialects.naming import name_values
 from aiekit.dialects.standard import SYNTAX
 from aiekit.dialects.stencils import Gap, RegionStyle, Stencil, cut_stencil, shape_of
@@ -33,10 +34,12 @@ _IDENTIFIER = re.compile(r"[a-zA-Z_][\w$.]*", re.ASCII)
 _PLAIN_STRING = re.compile(r"[ !#-\[\]-~]*")
 
 
-def print_module(module: Operation, *, generic: bool = False, locations: bool = False) -> str:
-    printer = _ModulePrinter(name_values(module, suggestions=not generic), generic, locations)
+def print_module(module: Operation, *, generic: bool = False, locations: bool = False, aliases: bool = True) -> str:
+    places = LocationPrinter(aliases) if locations else None
+    printer = _ModulePrinter(name_values(module, suggestions=not generic), generic, places)
     printer.print_ops(module, module.next_op)
-    return "".join(printer.pieces)[1:] + "\n"
+    printer.pieces[0] = printer.pieces[0].removeprefix("\n")
+    return "".join([*printer.pieces, "\n", *(places.definitions() if places else ())])
 
 
 def dense_text(attribute: DenseIntOrFPElementsAttr[Any]) -> str:
@@ -88,11 +91,11 @@ class _Closing:
 
 
 class _ModulePrinter(Printer):
-    def __init__(self, names: dict[SSAValue, str], generic: bool, locations: bool) -> None:
+    def __init__(self, names: dict[SSAValue, str], generic: bool, locations: LocationPrinter | None) -> None:
         super().__init__(StringIO(), print_generic_format=generic)
         self.pieces: list[str] = []
         self._names: dict[SSAValue | Block, str] = dict(names.items())
-        self._with_locations = locations
+        self._locations = locations
         self._labels: dict[Block, int] = {}
         self._gaps: list[Gap] = []  # of the op that is being printed
         # By the class of the op around them and the indentation. None marks a shape that has no stencil yet.
@@ -194,8 +197,8 @@ class _ModulePrinter(Printer):
                     stencils.clear()
                 if shape is not None:
                     stencils[shape] = cut_stencil(op, pieces, start, gaps) if shape in stencils else None
-            if self._with_locations:
-                self._print_location(op)
+            if self._locations:
+                pieces.append(f" loc({self._locations.of(op)})")
             op = op._next_op
 
     def _print_afresh(self, op: Operation) -> list[Gap]:
@@ -221,14 +224,6 @@ class _ModulePrinter(Printer):
         self.print_attribute(name)
         self.print_op_with_default_format(op)
         op.attributes["op_name__"] = name
-
-    def _print_location(self, op: Operation) -> None:
-        location = location_of(op)
-        self.pieces.append(" loc(" if location else " loc(unknown)")
-        if location:
-            name, place = location.origin() or (location.source.name, f"{location.line}:{location.column}")
-            self.print_string_literal(name)
-            self.pieces.append(f":{place})")
 
     def print_region(
         self,

@@ -1,6 +1,7 @@
 """A transaction's companion in JSON, which leads from each byte back to the source line that it came from."""
 
 import json
+import re
 from collections.abc import Sequence
 
 from aiekit import commands
@@ -35,6 +36,15 @@ def _target(address: int, hardware: Device) -> dict[str, str]:
     return found
 
 
+def _place(where: Location) -> dict[str, object]:
+    """In the script that generated the line, if the line names one."""
+    file, position = where.origin() or (where.source.name, f"{where.line}:{where.column}")
+    line, column = map(int, position.split(":"))
+    place: dict[str, object] = {"kind": "file", "file": file, "line": line, "col": column}
+    named = re.match(r'"([^"]*)"\(', where.written())
+    return {"kind": "name", "name": named[1], "child": place} if named else place
+
+
 def location_map(stream: Sequence[commands.Command], hardware: Device, device: str, version: str) -> str:
     operations, offset = [], HEADER_BYTES
     for command, data in zip(stream, encode_operations(stream, version=version)):
@@ -43,7 +53,7 @@ def location_map(stream: Sequence[commands.Command], hardware: Device, device: s
         if hasattr(command, "address") and not isinstance(command, commands.LoadPdi):
             entry |= _target(command.address, hardware)
         if isinstance(where := command.location, Location):
-            entry["loc"] = {"kind": "file", "file": where.source.name, "line": where.line, "col": where.column}
+            entry["loc"] = _place(where)
         operations.append(entry)
         offset += len(data)
     return json.dumps({"version": 1, "device": device, "binary": "", "operations": operations}, indent=2) + "\n"

@@ -5,6 +5,7 @@ options. The type of a parameter's default says how its text is read.
 """
 
 import pkgutil
+import re
 from collections.abc import Callable, Mapping
 from functools import cache
 from importlib import import_module
@@ -13,6 +14,13 @@ from typing import Any
 from aiekit.diagnostics import AiekitError
 
 _BOOLEANS = {"true": True, "1": True, "": True, "false": False, "0": False}
+# MLIR-AIE's flags for work that aiekit does not do.
+_ABSENT = {
+    "aievec|^aie_(hoist_vector|vector_to)": "AIE vector lowering, which aiekit does not have",
+    "^aie_npu_to_cpp$|to_emitc$": "sequences as C++, which aiekit does not write",
+    "^aie_(generate_xaie|mlir_to_)": "AMD's Versal tools, which aiekit does not target",
+    "^aie_(create_cores|create_locks|lower_memcpy)$": "token-based designs, which aiekit reads but does not lower",
+}
 
 
 def identifier(flag: str) -> str:
@@ -45,6 +53,9 @@ def describe(package: str) -> str:
 def unknown(package: str, flag: str, noun: str) -> AiekitError:
     from difflib import get_close_matches
 
+    for pattern, purpose in _ABSENT.items():
+        if re.search(pattern, identifier(flag)):
+            return AiekitError(f"{flag} is not supported: it is for {purpose}")
     close = get_close_matches(identifier(flag), names(package), 1, 0.8)
     hint = f"did you mean --{close[0].replace('_', '-')}?" if close else "--help lists them"
     return AiekitError(f"there is no {noun} '{flag}'; {hint}")
