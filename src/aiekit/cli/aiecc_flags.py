@@ -29,7 +29,7 @@ _REFUSED = {
     **dict.fromkeys(("emit-dot", "checkpoint", "resume", "cut", "enable-repeater-scripts", "profile"), _GRAPH),
     **dict.fromkeys(("bf16-emulation", "vectorize"), "AIE vector lowering, which aiekit does not have"),
     "get-locmap": "a location map; 'aiekit report' shows each command's source line",
-    "n": "a dry run; with no --get flag and --no-compile, aiekit only checks the design",
+    **dict.fromkeys(("n", "nv"), "a dry run; with no --get flag and --no-compile, aiekit only checks the design"),
 }
 # These change how aiecc works and not what it writes, or configure only work that is refused.
 _IDLE_SWITCHES = ("unified", "progress", "link", "materialize", "disable-repeater-scripts")
