@@ -1,5 +1,6 @@
 """Descriptor ids, queue depth, and the races that are warned of."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import device_text, error_of, line_with
@@ -29,6 +30,29 @@ def test_reusing_an_id_counts_its_task_as_finished():
     body = (copy(id=1) + copy("down") + WAIT) * 8
     assert not only(MaskPoll, commands(design(body)))
     assert not warnings(design(body))
+
+
+@pytest.mark.parametrize(
+    "drain",
+    [
+        copy("down", 1, (400, 1, 2, 4), (10, 0, 5, 1)),
+        task("d", "down", attributes=f"{TOKEN}, repeat_count = 1999 : i32"),
+    ],
+)
+def test_a_transfer_that_overfills_its_queue_is_warned_of_only_if_it_holds_up_another(drain):
+    text = design(drain + copy(id=15) + WAIT)
+    (warning,) = warnings(text)
+    assert "pushes, more than @down holds" in warning.message
+    assert warning.notes[0].location.line == line_with(text, "id = 15")
+    assert not warnings(design(copy(id=15) + drain + WAIT))
+    assert not warnings(design(drain + WAIT + copy(id=15)))
+
+
+def test_a_task_that_is_started_after_a_load_has_lost_its_descriptors():
+    load = "aiex.npu.load_pdi {id = 1 : i32}\n"
+    (warning,) = warnings(design(task("t", start=False) + load + "aiex.dma_start_task(%t)"))
+    assert "configure it after the load" in warning.message
+    assert not warnings(design(load + task("t")))
 
 
 def test_a_push_that_is_spelled_out_is_left_alone_but_counted():
@@ -78,6 +102,7 @@ def test_misuses_of_a_task_are_errors():
         (task("t", attributes=TOKEN) + wait + wait, "wait for ever"),
         (task("t") + free + free, "freed twice"),
         (task("t") + free + task("u") + start, "since been rewritten"),
+        (task("t") + free + copy(id=0) + start, "since been rewritten"),
     ):
         assert words in error_of(commands, design(body)).message
 

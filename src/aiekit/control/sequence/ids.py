@@ -55,6 +55,11 @@ class Pool:
         self.pushes[number] = push
         self.unclaimed |= 1 << number
 
+    def forget_released_writer(self, number: int) -> None:
+        """A transfer replaces the descriptor, so a task that gave it back cannot run again."""
+        if not self.held >> number & 1:
+            self.writers[number] = None
+
     def claim(self, claim: Claim, wanted: Sequence[int | None]) -> list[int]:
         """An id for each descriptor of a task: the one that it names, or else a free one."""
         for number in wanted:

@@ -93,35 +93,43 @@ def _restart(op: Operation, task: Task) -> None:
         task.pool.unclaimed |= 1 << number
 
 
-def _start_parts(run: Run, op: Operation, task: Task, parts: list[Part], runs: int, token: bool) -> Push:
+def _pushes(op: Operation, task: Task, runs: int) -> tuple[list[Part], int]:
+    """The pushes that stand for so many runs of the task as written, and how often to go through them."""
+    parts = task.parts
+    if parts is None:
+        return [Part(0, runs)], 1
     if len(parts) == 1:
-        pushes, passes = [Part(0, runs * parts[0].runs // task.period)], 1
-    else:
-        pushes, passes = parts, runs // task.period
-        if runs % task.period:
-            message = (
-                f"a task whose {task.period} iterations are split over descriptors must run all of them, not {runs}"
-            )
-            raise error_at(op, message, note_at(task.op, f"its repeat count should be {task.period - 1}"))
-    run.charge(passes * sum(2 + part.runs // MOST_RUNS for part in pushes), op)
-    location = location_of(op)
-    for position in range(passes * len(pushes) - 1):
-        head, count = pushes[position % len(pushes)]
-        run.stream.push(task.channel, task.ids[head], count, False, location)
-    return run.stream.push(task.channel, task.ids[pushes[-1].head], pushes[-1].runs, token, location)
+        return [Part(0, runs * parts[0].runs // task.period)], 1
+    if runs % task.period:
+        message = f"a task whose {task.period} iterations are split over descriptors must run all of them, not {runs}"
+        raise error_at(op, message, note_at(task.op, f"its repeat count should be {task.period - 1}"))
+    return parts, runs // task.period
+
+
+def _start_in_parts(run: Run, op: Operation, task: Task, repeats: int, token: bool) -> Push:
+    check_range(op, "the repeat count", repeats, 1 << 31)
+    pushes, passes = _pushes(op, task, repeats + 1)
+    run.charge(passes * sum(2 + 2 * (part.runs // MOST_RUNS) for part in pushes), op)
+    stream, channel, location = run.stream, task.channel, location_of(op)
+    earlier, (*leading, last) = stream.ledger.queue(channel).pushed, pushes * passes
+    for head, runs in leading:
+        stream.push(channel, task.ids[head], runs, False, location)
+    push = stream.push(channel, task.ids[last.head], last.runs, token, location)
+    stream.ledger.note_split(push, push[1] - earlier)
+    return push
 
 
 def _start(run: Run, op: Operation, task: Task, repeats: int, token: bool) -> None:
-    if not 0 <= repeats < MOST_RUNS:
-        check_range(op, "the repeat count", repeats, 1 << 31)
-        run.charge(2 * (repeats // MOST_RUNS), op)
+    stream, channel = run.stream, task.channel
     if not task.held:
         _restart(op, task)
-    stream, channel = run.stream, task.channel
-    if task.parts is None:
+    if task.epoch != stream.epoch:
+        message = "a load has reset the array since this task's descriptors were written: configure it after the load"
+        warn(message, location_of(op), [note_at(task.op, "they are written here")])
+    if task.parts is None and 0 <= repeats < MOST_RUNS:
         push = stream.push(channel, task.ids[0], repeats + 1, token, location_of(op))
     else:
-        push = _start_parts(run, op, task, task.parts, repeats + 1, token)
+        push = _start_in_parts(run, op, task, repeats, token)
     record(push, channel, task.moved * (repeats + 1), task.element_bits)
     task.last_push = push
     for number in task.ids:
