@@ -154,6 +154,19 @@ def test_a_memory_tile_sees_its_own_buffers_and_locks_in_its_middle_window(devic
     assert address == MaskWrite(write.address + 4, (0x80000 + 256 + 16) // 4, 0x7FFFF)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("AcquireGreaterEqual, %one)", "AcquireGreaterEqual, %one, NonBlocking)", "must be blocking"),
+        ("constant 1 :", "constant -1 :", "acquired with -1"),
+        ("aie.use_lock(%empty, Release, %one)", "", "must release one"),
+        ("aie.dma_bd(", "aie.dma_bd_packet(0, 1) aie.dma_bd_packet(0, 2) aie.dma_bd(", "one packet header"),
+    ],
+)
+def test_nothing_around_a_task_s_descriptor_is_dropped(old, new, words):
+    assert words in error_of(commands, on_tile("len = 8", locks=True).replace(old, new)).message
+
+
 def test_a_split_descriptor_takes_its_lock_first_and_gives_it_back_last():
     stream = commands(on_tile("len = 2062 sizes = [1031, 2] strides = [3, 1]", locks=True))
     first, last = descriptors(stream, TileKind.MemTile)

@@ -6,15 +6,15 @@ from typing import Any
 from xdsl.ir import Block, SSAValue
 
 from aiekit.control.configuration.memory import buffer_address
+from aiekit.control.descriptor_locks import locks_of
 from aiekit.dialects.aie.dma_bd import DMABDOp, DMABDPACKETOp
 from aiekit.dialects.aie.memory import BufferOp, ExternalBufferOp, UseLockOp
 from aiekit.dialects.aiex.fields import burst_code
 from aiekit.dialects.base import constant_of, error_at, note_at, operands_of
 from aiekit.hardware.descriptors import Descriptor, descriptor_limits
 from aiekit.hardware.devices import Device
-from aiekit.hardware.kinds import LockAction, Tile
+from aiekit.hardware.kinds import Tile
 
-_Parts = Iterator[tuple[str, int]]
 _ONLY_IN_SEQUENCES = {"offset_parameter", "offset_state_table_idx", "length_parameter", "length_state_table_idx"}
 
 
@@ -44,7 +44,8 @@ class TileDescriptors:
         if found.get("pad_value"):
             raise error_at(bd, "'pad_value' belongs to a channel: give it to the aie.dma_start or aie.dma")
         width, ops = bd.element_bytes, list(block.ops)
-        parts = dict(self._locks([op for op in ops if type(op) is UseLockOp]))
+        uses = [op for op in ops if type(op) is UseLockOp]
+        parts = locks_of(uses, self._lock_id, lambda use: constant_of(operands_of(use)[1]))._asdict()
         parts["buffer_length"] = _words(bd, bd.element_count * width, "length")
         parts["base_address"] = self._buffer_base(bd) + bd.element_offset * width
         if "static_sizes" in found or "pad_dimensions" in found:
@@ -81,7 +82,7 @@ class TileDescriptors:
         self.places[value] = window + buffer_address(buffer, self.hardware)
         return self.places[value]
 
-    def _loops(self, bd: DMABDOp, width: int) -> _Parts:
+    def _loops(self, bd: DMABDOp, width: int) -> Iterator[tuple[str, int]]:
         dimensions, padding, most = bd.dimensions[::-1], bd.padding[::-1], self.limits.dimensions
         if len(dimensions) > most or any(map(any, padding[min(3, len(dimensions)) :])):
             raise error_at(
@@ -105,27 +106,11 @@ class TileDescriptors:
                 yield f"d{n}_zero_{side}", amount if n else _words(bd, amount * width, "padding")
 
     def _lock_id(self, use: UseLockOp) -> int:
-        lock = use.lock_op
-        if (owner := lock.position) not in self.windows:
-            raise error_at(use, f"the DMA of tile {self.tile} cannot reach this lock", note_at(lock, "it is here"))
-        return self.windows.index(owner) * self.limits.locks + lock.assigned_id()
-
-    def _locks(self, uses: list[UseLockOp]) -> _Parts:
-        releases = set()
-        for use in uses:
-            (lock, amount), action = operands_of(use), use.integer("action")
-            if (releasing := action == LockAction.Release) in releases:
-                raise error_at(use, "a descriptor acquires at most one lock and releases at most one")
-            releases.add(releasing)
-            value = constant_of(amount)
-            if value is None or not use.is_blocking:
-                raise error_at(use, "a DMA's use of a lock must be blocking, with a constant value")
-            if lock not in self.places:
-                self.places[lock] = self._lock_id(use)
-            if releasing:
-                yield from (("lock_rel_id", self.places[lock]), ("lock_rel_value", value))
-                continue
-            at_least = action == LockAction.AcquireGreaterEqual
-            yield from (("lock_acq_id", self.places[lock]), ("lock_acq_value", -value if at_least else value))
-            # The hardware would read "at least 0" as "exactly 0".
-            yield "lock_acq_enable", bool(use.integer("acq_en", 1)) and not (at_least and value == 0)
+        value = operands_of(use)[0]
+        if value not in self.places:
+            lock = use.lock_op
+            if (owner := lock.position) not in self.windows:
+                message = f"the DMA of tile {self.tile} cannot reach this lock"
+                raise error_at(use, message, note_at(lock, "it is here"))
+            self.places[value] = self.windows.index(owner) * self.limits.locks + lock.assigned_id()
+        return self.places[value]

@@ -5,18 +5,19 @@ from itertools import chain, groupby
 from typing import NamedTuple
 
 from aiekit.array.overlay import control_allocation, control_channel
-from aiekit.commands import AddressPatch, BlockWrite, Command, ControlPacket, MaskWrite, Sync, Write
+from aiekit.commands import AddressPatch, BlockWrite, Command, ControlPacket, Sync
+from aiekit.control.sequence.channels import Site
+from aiekit.control.sequence.shapes import Options, plain_descriptor
 from aiekit.diagnostics import AiekitError, Note, Where
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma import ShimDMAAllocationOp
 from aiekit.dialects.aie.tiles import stated_controllers
-from aiekit.dialects.aiex.fields import DEFAULT_AXCACHE
 from aiekit.dialects.base import ops_of
 from aiekit.formats import control_packets
 from aiekit.formats.control_packets import Controller, PacketStream
 from aiekit.hardware import registers
-from aiekit.hardware.descriptors import Descriptor, encode_descriptor
-from aiekit.hardware.devices import LARGEST_PACKET_ID, Device
+from aiekit.hardware.descriptors import encode_descriptor
+from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import Architecture, Direction, Tile, TileKind
 from aiekit.hardware.register_tables import DESCRIPTOR_STRIDE
 
@@ -42,13 +43,10 @@ class Transfer(NamedTuple):
         return Sync(self.column, 0, Direction.MM2S, self.channel, location=self.location)
 
 
-def _controllers(device: DeviceOp) -> dict[Tile, Controller]:
-    return {tile: Controller(*header) for tile, header in stated_controllers(device).items()}
-
-
 def encode_packets(commands: Iterable[Command], device: DeviceOp) -> PacketStream:
     packets = (command for command in commands if isinstance(command, ControlPacket))
-    return control_packets.encode(packets, device.hardware, _controllers(device))
+    controllers = {tile: Controller(*header) for tile, header in stated_controllers(device).items()}
+    return control_packets.encode(packets, device.hardware, controllers)
 
 
 def overlay_channels(device: DeviceOp) -> set[str]:
@@ -93,22 +91,15 @@ class Planner:
                 self.sent += size
 
 
-def _send(transfer: Transfer, argument: int, hardware: Device, controller: Controller | None) -> Iterator[Command]:
-    column, channel, number, start, size, location = transfer
-    base = hardware.address(Tile(column, 0))
-    burst = len(hardware.burst_lengths) - 1
-    words = encode_descriptor(
-        _SHIM, Descriptor(0, size // 4, valid_bd=1, burst_length=burst, axcache=DEFAULT_AXCACHE), location
-    )
-    address = base + registers.descriptor_offset(_SHIM, number)
-    yield BlockWrite(address, words, location)
-    yield AddressPatch(address + 4, argument, start, location)
-    if controller is not None:
-        control = registers.channel_control(_SHIM, Direction.MM2S, channel)
-        field = control.fields["Controller_ID"]
-        yield MaskWrite(base + control.offset, field.place(controller.pkt_id), field.place(LARGEST_PACKET_ID), location)
-    queue = registers.channel_queue(_SHIM, Direction.MM2S, channel)
-    yield Write(base + queue.offset, queue.pack(Start_BD_ID=number, Enable_Token_Issue=1), location)
+def _send(transfer: Transfer, argument: int, site: Site) -> Iterator[Command]:
+    column, index, number, start, size, location = transfer
+    channel = site.channel_at(Tile(column, 0), Direction.MM2S, index, site.device)
+    descriptor = plain_descriptor(Options(), channel, site.device)._replace(buffer_length=size // 4)
+    address = channel.descriptor_address(number)
+    yield BlockWrite(address, encode_descriptor(_SHIM, descriptor, location), location)
+    yield AddressPatch(address + channel.address_word, argument, start, location)
+    yield from channel.token_route(location)
+    yield channel.push(number, 0, True, location)
     yield transfer.wait
 
 
@@ -118,7 +109,7 @@ def deliver(commands: Sequence[Command], device: DeviceOp, argument: int, *, apa
     With `apart`, no transfer joins the data of two commands.
     """
     planner = Planner((command for command in commands if isinstance(command, ControlPacket)), device.hardware)
-    channels, ids = overlay_channels(device), _controllers(device)
+    channels, site = overlay_channels(device), Site(device)
     delivered: list[Command] = []
     for is_packet, group in groupby(commands, lambda command: isinstance(command, ControlPacket)):
         if not is_packet:
@@ -130,5 +121,5 @@ def deliver(commands: Sequence[Command], device: DeviceOp, argument: int, *, apa
             if transfer.allocation not in channels:
                 message = f"@{device.sym_name} has no route for control packets in column {transfer.column}"
                 raise AiekitError(message, transfer.location, [Note("--generate-ctrl-pkt-overlay adds such routes")])
-            delivered += _send(transfer, argument, planner.hardware, ids.get(Tile(transfer.column, 0)))
+            delivered += _send(transfer, argument, site)
     return delivered

@@ -71,7 +71,7 @@ def address_commands(
     op: AieOp, view: View, offset: int, channel: Channel, number: int, location: Where
 ) -> list[Command]:
     """What points descriptor `number`, once written, at `offset` bytes into a view."""
-    register = channel.first_descriptor + number * channel.descriptor_step + channel.address_word
+    register = channel.descriptor_address(number) + channel.address_word
     root, start = view.root, view.offset + offset
     if start < 0 or start & 3 or start > channel.highest_address:
         raise error_at(op, f"the transfer starts at byte {start} of its buffer, where no word of this DMA's starts")

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from xdsl.ir import Block, Operation, Region, SSAValue
 
+from aiekit.control.descriptor_locks import NO_LOCKS, Locks, locks_of
 from aiekit.control.sequence.addresses import byte_offset, element_bits, window_of
 from aiekit.control.sequence.channels import Channel
-from aiekit.control.sequence.shapes import NO_LOCKS, Locks, Options, Plan, Shape, plan_shape
+from aiekit.control.sequence.shapes import Options, Plan, Shape, plan_shape
 from aiekit.control.sequence.values import RULES, Values, View, wrong_value
 from aiekit.dialects.aie.attributes import PacketInfo
 from aiekit.dialects.aie.device import EndOp
@@ -19,7 +20,6 @@ from aiekit.dialects.aie.memory import LockOp, UseLockOp
 from aiekit.dialects.aiex.fields import refuse_unsupported
 from aiekit.dialects.aiex.tasks import check_task_descriptor
 from aiekit.dialects.base import error_at, note_at
-from aiekit.hardware.kinds import LockAction
 
 
 class Parts(NamedTuple):
@@ -52,6 +52,8 @@ def _parts_of(block: Block, task: Operation, values: Values) -> Parts:
         elif isinstance(op, UseLockOp):
             locks.append(op)
         elif isinstance(op, DMABDPACKETOp):
+            if packet is not None:
+                raise error_at(op, "a descriptor has at most one packet header")
             packet = op.info
         elif op.name in RULES:
             values.derive(op)
@@ -90,17 +92,9 @@ def _lock_id(use: UseLockOp, channel: Channel, values: Values) -> int:
 def _locks(uses: list[UseLockOp], channel: Channel, values: Values) -> Locks:
     if not uses:
         return NO_LOCKS
-    acquires, releases = ([use for use in uses if use.is_release == side] for side in (False, True))
-    if len(acquires) > 1 or len(releases) != 1:
-        raise error_at(uses[0], "a task's descriptor uses no lock, or acquires one and releases one")
-    locks = Locks(0, 0, 0, _lock_id(releases[0], channel, values), values.number(releases[0].value, releases[0]))
-    for use in acquires:
-        value, at_least = values.number(use.value, use), use.lock_action == LockAction.AcquireGreaterEqual
-        if value < 0:
-            raise error_at(use, f"a lock cannot be acquired with {value}")
-        if use.integer("acq_en", 1) and (value or not at_least):
-            locks = Locks(1, _lock_id(use, channel, values), -value if at_least else value, *locks[3:])
-    return locks
+    if not any(use.is_release for use in uses):
+        raise error_at(uses[0], "a task's descriptor that acquires a lock must release one")
+    return locks_of(uses, lambda use: _lock_id(use, channel, values), lambda use: values.number(use.value, use))
 
 
 def options_of(parts: Parts, channel: Channel, packet: PacketInfo | None, values: Values) -> Options:

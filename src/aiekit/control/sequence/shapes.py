@@ -9,6 +9,7 @@ from __future__ import annotations
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
+from aiekit.control.descriptor_locks import NO_LOCKS, Locks
 from aiekit.control.sequence.channels import Channel, descriptor_bits
 from aiekit.diagnostics import warn
 from aiekit.dialects.aie.attributes import Dimension, PacketInfo, Padding
@@ -22,19 +23,6 @@ from aiekit.hardware.kinds import Direction, TileKind
 
 if TYPE_CHECKING:
     from xdsl.ir import Operation
-
-
-class Locks(NamedTuple):
-    """The parts of a descriptor of the same names."""
-
-    lock_acq_enable: int = 0
-    lock_acq_id: int = 0
-    lock_acq_value: int = 0
-    lock_rel_id: int = 0
-    lock_rel_value: int = 0
-
-
-NO_LOCKS = Locks()
 
 
 class Options(NamedTuple):

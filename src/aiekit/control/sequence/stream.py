@@ -45,7 +45,7 @@ class Stream:
         if (push := pool.pushes[number]) is not None:
             self.ledger.rewrite(push, number, location)
             pool.pushes[number] = None
-        address = channel.first_descriptor + number * channel.descriptor_step
+        address = channel.descriptor_address(number)
         self.commands.append(BlockWrite(address, bits.to_bytes(channel.descriptor_bytes, "little"), location))
 
     def push(self, channel: Channel, head: int, runs: int, token: bool, location: Where) -> Push:
