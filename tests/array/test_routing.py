@@ -129,6 +129,13 @@ def test_hundreds_of_packet_flows_share_the_switches():
         assert_delivered({key: sorted(dests) for key, dests in wanted.items()})
 
 
+def test_overlapping_broadcasts_fork_only_where_an_arbiter_has_an_msel_left():
+    rng, cores = random.Random(1), [dma(col, row) for col in range(8) for row in range(2, 6)]
+    wanted = {(core, n): rng.sample(cores[:n] + cores[n + 1 :], 9) for n, core in enumerate(cores)}
+    with collect_warnings():
+        assert_delivered(wanted)
+
+
 def test_a_crowded_array_is_negotiated():
     assert_delivered(random_flows(random.Random(3), "npu1", 30, 0), "npu1")
 

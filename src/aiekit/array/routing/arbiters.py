@@ -6,8 +6,8 @@ Clusters therefore share only when there is no other way. Before that, a hop tha
 circuit connection, which needs no arbiter and passes the header on.
 """
 
-from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from aiekit.array.routing.rules import cover
 from aiekit.array.routing.settings import Rule, Select, Switch
@@ -16,6 +16,7 @@ from aiekit.hardware.packet_ids import tightest_rule
 from aiekit.hardware.switches import ARBITERS, MSELS, RULES_PER_PORT
 
 Masters = frozenset[Port]
+_SetT = TypeVar("_SetT", Masters, tuple[int, ...])  # the search has numbers for ports
 # For each slave port, the ids that go to each set of masters.
 Traffic = Mapping[Port, Mapping[Masters, int]]
 
@@ -25,17 +26,23 @@ class Arbitration(NamedTuple):
     shared: Masters  # the masters of clusters that have no arbiter to themselves
 
 
+def clusters_by_master(sets: Iterable[_SetT]) -> dict[Any, set[_SetT]]:
+    """For each master, the sets of masters that have to be on its arbiter."""
+    found: dict[Any, set[_SetT]] = {}
+    for masters in sets:
+        cluster = {masters}.union(*(found.get(master, ()) for master in masters))
+        found.update((master, cluster) for member in cluster for master in member)
+    return found
+
+
 def _clusters(traffic: Traffic, urgent: Collection[Port]) -> list[list[Masters]]:
     """Those that serve priority routes come first, so that what they get does not depend on the others."""
 
     def order(masters: Masters) -> tuple[bool, list[Port]]:
         return masters.isdisjoint(urgent), sorted(masters)
 
-    clusters: list[list[Masters]] = []
-    for masters in {masters for groups in traffic.values() for masters in groups}:
-        joined = [cluster for cluster in clusters if any(masters & other for other in cluster)]
-        clusters = [cluster for cluster in clusters if cluster not in joined]
-        clusters.append(sorted([masters, *(other for cluster in joined for other in cluster)], key=order))
+    found = clusters_by_master({masters for groups in traffic.values() for masters in groups})
+    clusters = (sorted(cluster, key=order) for cluster in set(map(frozenset, found.values())))
     return sorted(clusters, key=lambda cluster: order(cluster[0]))
 
 

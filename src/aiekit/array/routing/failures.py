@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from aiekit.array.routing.cuts import MOST_NOTES
 from aiekit.array.routing.grid import CHANNEL_BITS, port_of
+from aiekit.array.routing.market import Route
 from aiekit.array.routing.negotiation import MAX_STEPS, Dispute, Negotiation
-from aiekit.array.routing.search import Route
 from aiekit.diagnostics import AiekitError, Note, warn
 from aiekit.hardware.kinds import Port
 from aiekit.hardware.switches import ARBITERS, MSELS, RULES_PER_PORT, port_count

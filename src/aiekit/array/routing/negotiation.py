@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from aiekit.array.routing.arbiters import Arbitration, arbitrate
 from aiekit.array.routing.grid import PORT_BITS, grid_of, port_of
-from aiekit.array.routing.search import HOP, Market, Route
+from aiekit.array.routing.market import HOP, Market, Route
+from aiekit.array.routing.search import lay
 from aiekit.array.routing.settings import End, Switch
 from aiekit.array.routing.streams import Demand
 from aiekit.diagnostics import AiekitError
@@ -26,6 +27,8 @@ STEPS = 30_000
 LAST_PATIENCE = 250
 MAX_STEPS = 1_500_000
 
+# More packet routes than this that clash as they are first laid cannot be parted within a stage's steps.
+_MOST_CLASHES = 40
 # In the last stage: how many of a switch's routes move in a round, and how often the stuck ones all start again.
 _CROWD = 12
 _STUCK = 4
@@ -62,16 +65,23 @@ class Negotiation:
         urgent = [route for route in self.routes if route.stream.priority]
         others = self.routes[len(urgent) :]
         for stage in (urgent, others):
-            for route in stage:
-                if self.market.steps >= MAX_STEPS:
-                    message = f"cannot route {route.stream.flow}: the search stopped at its limit of {MAX_STEPS} steps"
-                    raise AiekitError(message, route.stream.flow.location)
-                self.market.lay(route)
+            self._lay_all(stage)
             disputes = self._rounds(stage, PATIENCE, min(self.market.steps + STEPS, MAX_STEPS))
         if disputes:
             self.market.strangers_share = True
             disputes = self._rounds(others if pinned and others else self.routes, LAST_PATIENCE, MAX_STEPS)
         return disputes
+
+    def _lay_all(self, routes: list[Route]) -> None:
+        market, clashing = self.market, 0
+        for route in routes:
+            if market.steps >= MAX_STEPS:
+                message = f"cannot route {route.stream.flow}: the search stopped at its limit of {MAX_STEPS} steps"
+                raise AiekitError(message, route.stream.flow.location)
+            lay(market, route)
+            if route.ids and not market.strangers_share:
+                clashing += any(market.clashes(route, link) for link in route.hops if link != route.source)
+                market.strangers_share = clashing > _MOST_CLASHES
 
     def _rounds(self, movable: list[Route], patience: int, steps: int) -> list[Dispute]:
         market = self.market
@@ -88,7 +98,7 @@ class Negotiation:
                 for route in moving:
                     if market.steps < steps:
                         market.lift(route)
-                        market.lay(route)
+                        lay(market, route)
             market.pressure = min(int(market.pressure * _PRESSURE_GROWTH), _MAX_PRESSURE)
             disputes = self._disputes()
             fewest, stale = (len(disputes), 0) if len(disputes) < fewest else (fewest, stale + 1)
@@ -99,7 +109,7 @@ class Negotiation:
         for route in routes:
             self.market.lift(route)
         for route in Random(seed).sample(routes, len(routes)):
-            self.market.lay(route)
+            lay(self.market, route)
 
     def _to_move(self, dispute: Dispute) -> list[Route]:
         """Of a crowd at a switch, a few will do: those that take the rarest sets of masters, as each needs a select."""
@@ -116,9 +126,9 @@ class Negotiation:
         market = self.market
         disputes = []
         for slave, users in market.users.items():
-            if len(users) > 1 and slave not in self.sources and self._any_clash(users):
+            if slave not in self.sources and any(market.clashes(route, slave) for route in users[1:]):
                 disputes.append(Dispute("link", [slave], list(users)))
-            elif users and users[0].ids and not market.rules_fit(slave, market.groups(slave)):
+            elif users and users[0].ids and not market.load(slave).rules_fit():
                 disputes.append(Dispute("rules", [slave], list(users)))
         troubled = {dispute.slaves[0] >> PORT_BITS for dispute in disputes}
         for tile, slaves in self.packet_slaves().items():
@@ -128,9 +138,6 @@ class Negotiation:
                     routes = list(dict.fromkeys(route for slave in slaves for route in market.users[slave]))
                     disputes.append(Dispute("arbiters", self._links_at(slaves), routes))
         return disputes
-
-    def _any_clash(self, users: list[Route]) -> bool:
-        return any(self.market.clash(route, other) for at, route in enumerate(users) for other in users[:at])
 
     def _links_at(self, slaves: list[int]) -> list[int]:
         """The slave ports, and the links by which their streams leave the switch."""
@@ -150,8 +157,10 @@ class Negotiation:
         ends: set[Port] = set()
         urgent: set[Port] = set()
         for slave in slaves:
-            groups = self.market.groups(slave)
-            traffic[port_of(slave)] = {frozenset(map(port_of, masters)): ids for masters, ids in groups.items()}
+            # The groups of priority routes come first, so that their rules do not depend on the others.
+            first = {route.hops[slave] for route in self.market.users[slave] if route.stream.priority}
+            groups = sorted(self.market.load(slave).groups.items(), key=lambda group: (group[0] not in first, group))
+            traffic[port_of(slave)] = {frozenset(map(port_of, masters)): ids for masters, ids in groups}
             for route in self.market.users[slave]:
                 ends.update(map(port_of, route.dest_set.intersection(route.hops[slave])))
                 urgent.update(map(port_of, route.hops[slave] if route.stream.priority else ()))

@@ -4,100 +4,28 @@ A tree grows from its source one destination at a time, each by an A* search fro
 fixed setting or another flow's end bars a link: one that is in use only costs more.
 """
 
-from __future__ import annotations
-
-from collections import defaultdict
-from functools import cache, partial
 from heapq import heapify, heappop, heappush
 
-from aiekit.array.routing.grid import CHANNEL_BITS, PORT_BITS, Grid
-from aiekit.array.routing.rules import cover
-from aiekit.array.routing.streams import Stream
+from aiekit.array.routing.grid import CHANNEL_BITS, PORT_BITS
+from aiekit.array.routing.market import HOP, Market, Route
 from aiekit.diagnostics import AiekitError
-from aiekit.hardware.switches import RULES_PER_PORT
+from aiekit.hardware.switches import MSELS
 
-HOP = 4
 _WITH_KIN = -1  # packets prefer a link that their source or destination already uses, which leaves more links free
 _WITH_STRANGERS = 3 * HOP
 _ARRIVED = -1
 
-Masters = tuple[int, ...]
 
-
-class Route:
-    """A stream, and the masters that it takes from each slave port on its way."""
-
-    def __init__(self, stream: Stream, grid: Grid) -> None:
-        self.stream = stream
-        self.ids = stream.ids
-        self.source = grid.number(stream.source)
-        col, row = stream.source.tile
-        nearest_first = sorted(stream.dests, key=lambda end: (abs(end.tile.col - col) + abs(end.tile.row - row), end))
-        self.dests = [grid.number(end) for end in nearest_first]
-        self.dest_set = frozenset(self.dests)
-        self.hops: dict[int, Masters] = {}
-
-    def can_share(self, other: Route) -> bool:
-        """Switches can part two streams by their ids, and need not part two that have the same one destination."""
-        if not self.ids or not other.ids:
-            return False
-        return not self.ids & other.ids or (len(self.dests) == 1 and self.dests == other.dests)
-
-    def is_kin(self, other: Route) -> bool:
-        """Streams with an end in common take turns there anyway, so sharing a link adds no way to deadlock."""
-        related = self.source == other.source or not self.dest_set.isdisjoint(other.dest_set)
-        return related and self.stream.priority == other.stream.priority
-
-
-class Market:
-    """Who uses each slave port, and what a link costs."""
-
-    def __init__(self, grid: Grid, barred: set[int], rule_slots: dict[int, int]) -> None:
-        self.grid = grid
-        self.barred = barred
-        self.rule_slots = rule_slots  # of the ports where fixed rules take some
-        self.users: defaultdict[int, list[Route]] = defaultdict(list)
-        self.history: dict[int, int] = {}  # the surcharge on links that were fought over
-        self.pressure = 4 * HOP  # the surcharge for each clash
-        self.strangers_share = False
-        self.steps = 0  # a measure of the work so far that is the same on every machine
-
-    def lift(self, route: Route) -> None:
-        for slave in route.hops:
-            self.users[slave].remove(route)
-        route.hops = {}
-
-    def lay(self, route: Route) -> None:
-        search = _Search(self, route)
-        route.hops[route.source] = ()
-        for dest in route.dests:
-            master: int | None = dest
-            for slave in search.path(dest):
-                assert master is not None
-                route.hops[slave] = tuple(sorted((*route.hops.get(slave, ()), master)))
-                master = self.grid.across(slave)
-        for slave in route.hops:
-            self.users[slave].append(route)
-
-    def groups(self, slave: int) -> dict[Masters, int]:
-        """The ids that go to each set of masters from a slave port, those of priority routes first."""
-        groups: dict[Masters, int] = {}
-        packets = (route for route in self.users[slave] if route.ids)
-        for route in sorted(packets, key=lambda route: (not route.stream.priority, route.hops[slave])):
-            groups[route.hops[slave]] = groups.get(route.hops[slave], 0) | route.ids
-        return groups
-
-    def slots(self, slave: int) -> int:
-        return self.rule_slots.get(slave, RULES_PER_PORT)
-
-    def rules_fit(self, slave: int, groups: dict[Masters, int]) -> bool:
-        # Whether there is a cover does not depend on the groups' order, so one order serves for all.
-        id_sets, slots = tuple(sorted(groups.values())), self.slots(slave)
-        apart = sum(map(int.bit_count, id_sets)) == sum(id_sets).bit_count()
-        return apart and len(id_sets) <= slots and cover(id_sets, slots) is not None
-
-    def clash(self, route: Route, other: Route) -> bool:
-        return not route.can_share(other) or not (self.strangers_share or route.is_kin(other))
+def lay(market: Market, route: Route) -> None:
+    search = _Search(market, route)
+    route.hops[route.source] = ()
+    for dest in route.dests:
+        master: int | None = dest
+        for slave in search.path(dest):
+            assert master is not None
+            route.hops[slave] = tuple(sorted((*route.hops.get(slave, ()), master)))
+            master = market.grid.across(slave)
+    market.add(route)
 
 
 class _Search:
@@ -105,7 +33,8 @@ class _Search:
         self.market = market
         self.route = route
         self.prices: dict[int, int] = {}
-        self.clashes = cache(partial(market.clash, route))
+        # Where packets crowd, hardly a link is free, and a search that hoped for free ones would visit every port.
+        self.expected_hop = HOP + _WITH_STRANGERS if route.ids and market.strangers_share else HOP
 
     def path(self, dest: int) -> list[int]:
         """The slave ports from the destination's switch back to the tree. A switch that can join the two ends does."""
@@ -113,7 +42,6 @@ class _Search:
         if grid.joins(route.source, dest):
             return [route.source]
         before = self._explore(dest)
-        self.market.steps += len(before)
         if _ARRIVED not in before:
             flow = route.stream.dests[grid.end(dest)]
             raise AiekitError(f"cannot route {flow}: no free chain of links joins the two ports", flow.location)
@@ -126,72 +54,67 @@ class _Search:
         market, route = self.market, self.route
         price = HOP + market.history.get(link, 0)
         if users := market.users.get(link):
-            circuits = [other.ids for other in users].count(0)
+            load = market.load(link)
             if not route.ids:
-                price += market.pressure * (circuits + (circuits < len(users)))
-            elif any(map(self.clashes, users)):
-                price += market.pressure * max(1, circuits)
+                price += market.pressure * (load.circuits + bool(load.ids))
+            elif load.circuits or (load.ids & route.ids and not all(map(route.can_share, users))):
+                price += market.pressure * max(1, load.circuits)
+            elif all(map(route.is_kin, users)):
+                price += _WITH_KIN
             else:
-                price += _WITH_KIN if all(map(route.is_kin, users)) else _WITH_STRANGERS
+                price += _WITH_STRANGERS if market.strangers_share else market.pressure
         self.prices[link] = price
         return price
 
-    def _turn_prices(self, slave: int) -> tuple[dict[int | None, int], int] | None:
-        """What packets pay to take each master that others take from a slave port, and any other; None if nothing."""
+    def _turn_price(self, slave: int, master: int | None) -> int:
+        """What packets pay to leave a slave port by a master: for a rule or an msel that the switch does not have."""
         market, route = self.market, self.route
-        ids = 0
-        for other in market.users.get(slave, ()):
-            ids |= other.ids
-        if not ids or (not ids & route.ids and (ids | route.ids).bit_count() <= market.slots(slave)):
-            return None
-        groups, taken = market.groups(slave), route.hops.get(slave, ())
-        market.steps += len(groups) * ids.bit_count()
-
-        def price(master: int) -> int:
-            masters = tuple(sorted((*taken, master)))
-            fits = market.rules_fit(slave, groups | {masters: groups.get(masters, 0) | route.ids})
-            return 0 if fits else market.pressure
-
-        return {master: price(master) for masters in groups for master in masters}, price(_ARRIVED)
+        assert master is not None
+        market.steps += 1
+        masters = tuple(sorted((*route.hops[slave], master))) if slave in route.hops else (master,)
+        load, clusters = market.load(slave), market.clusters(slave >> PORT_BITS)
+        faults = not load.rules_fit(masters if masters in load.groups else (), route.ids)
+        if masters not in clusters.get(master, ()):
+            faults += max(0, len({masters}.union(*(clusters.get(each, ()) for each in masters))) - MSELS)
+        return faults * market.pressure
 
     def _explore(self, dest: int) -> dict[int, int]:
-        """For each slave port that the search reached, the one before it."""
+        """For each slave port that the search reached, the one before it.
+
+        A turn is slow to price, so it is priced only once the link after it has become the most promising.
+        """
         grid, barred, route, prices = self.market.grid, self.market.barred, self.route, self.prices
         goal = dest >> PORT_BITS
-        remaining = grid.distances(goal)
-        heap = [(HOP * remaining[slave >> PORT_BITS], 0, slave) for slave in route.hops]  # estimate, -cost, port
+        remaining, hop = grid.distances(goal), self.expected_hop
+        # An estimate of the whole cost, minus the cost so far, the port, the one before it, and if the turn is unpaid.
+        heap = [(hop * remaining[slave >> PORT_BITS], 0, slave, slave, False) for slave in route.hops]
         heapify(heap)
-        costs = dict.fromkeys(route.hops, 0)
         before: dict[int, int] = {}
         entered: set[int] = set()  # bundles of a tile: most exits are the same for all of a bundle's channels
-
-        def offer(link: int, cost: int, slave: int, left: int) -> None:
-            costs[link], before[link] = cost, slave
-            heappush(heap, (cost + left, -cost, link))
-
+        packets = bool(route.ids)
         while heap:
-            _, spent, slave = heappop(heap)
+            estimate, spent, slave, previous, unpaid = heappop(heap)
+            if slave in before:
+                continue
+            if unpaid and (extra := self._turn_price(previous, dest if slave == _ARRIVED else grid.across(slave))):
+                heappush(heap, (estimate + extra, spent - extra, slave, previous, False))
+                continue
+            before[slave] = previous
             if slave == _ARRIVED:
                 break
-            spent, tile = -spent, slave >> PORT_BITS
-            if spent > costs[slave]:
-                continue
-            costs[slave] = 0  # settled
-            turns = self._turn_prices(slave) if route.ids else None
-            again = turns is None and slave >> CHANNEL_BITS in entered
-            if turns is None:
-                entered.add(slave >> CHANNEL_BITS)
+            tile = slave >> PORT_BITS
             if tile == goal and grid.joins(slave, dest):
-                cost = spent + (turns[0].get(dest, turns[1]) if turns else 0)
-                if cost < costs.get(_ARRIVED, cost + 1):
-                    offer(_ARRIVED, cost, slave, -1)
+                heappush(heap, (-spent - 1, spent, _ARRIVED, slave, packets))
+            is_plain = not packets or not (self.market.users.get(slave) or slave in route.hops)
+            again = is_plain and slave >> CHANNEL_BITS in entered
+            if is_plain:
+                entered.add(slave >> CHANNEL_BITS)
             for step, ports, by_channel in grid.exits(slave):
                 if (by_channel or not again) and grid.kinds[tile + step] is not None:
+                    left, base = hop * remaining[tile + step], tile + step << PORT_BITS
+                    self.market.steps += len(ports)
                     for port in ports:
-                        link = tile + step << PORT_BITS | port
-                        cost = spent + (prices.get(link) or self._link_price(link))
-                        if turns:
-                            cost += turns[0].get(grid.across(link), turns[1])
-                        if cost < costs.get(link, cost + 1) and link not in barred:
-                            offer(link, cost, slave, HOP * remaining[tile + step])
+                        if (link := base | port) not in before and link not in barred and link not in route.hops:
+                            cost = (prices.get(link) or self._link_price(link)) - spent
+                            heappush(heap, (cost + left, -cost, link, slave, packets))
         return before
