@@ -142,7 +142,7 @@ def rig_of(name):
 @given(st.integers(-3, 40), st.integers(1, 9))
 def test_results_do_not_depend_on_where_a_core_is_paused(name, n, steps):
     rig = rig_of(name)
-    rig.core.reset()
+    rig.restart()
     rig["a"][...] = n
     while (stop := rig.core.step(steps)) is Stop.OUT_OF_STEPS:
         pass

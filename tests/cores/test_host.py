@@ -21,22 +21,22 @@ def test_an_acquire_waits_then_takes_and_reports_the_changed_locks():
     core = rig.core
     for held in (0, 1):
         rig.locks[WEST][5] = held
-        assert (core.step(), core.changed_locks()) == (Stop.LOCK, ())
+        assert (rig.step(), core.changed_locks()) == (Stop.LOCK, ())
     assert (core.awaited_lock, core.lock_request) == ((WEST, 5), (LockAction.AcquireGreaterEqual, 2))
     assert core.location.line == line_with(rig.text, "AcquireGreaterEqual")
     rig.locks[WEST][5] = 3
-    assert (core.step(), core.changed_locks()) == (Stop.DONE, ((WEST, 5), (TILE, 15)))
+    assert (rig.step(), core.changed_locks()) == (Stop.DONE, ((WEST, 5), (TILE, 15)))
     assert (rig.locks[WEST][5], rig.locks[TILE][15]) == (1, 3)
-    assert (core.step(), core.changed_locks()) == (Stop.DONE, ())
-    assert rig.program.locks == [(WEST, 5), (TILE, 15)]
+    assert (rig.step(), core.changed_locks()) == (Stop.DONE, ())
+    assert (rig.program.locks(released=False), rig.program.locks(released=True)) == ({(WEST, 5)}, {(TILE, 15)})
 
 
 def test_an_exact_acquire_leaves_the_value():
     rig = Rig("aie.use_lock(%ours, Acquire, 1)", LOCKS)
     rig.locks[TILE][15] = 2
-    assert rig.core.step() is Stop.LOCK
+    assert rig.step() is Stop.LOCK
     rig.locks[TILE][15] = 1
-    assert (rig.core.step(), rig.locks[TILE][15]) == (Stop.DONE, 1)
+    assert (rig.step(), rig.locks[TILE][15]) == (Stop.DONE, 1)
 
 
 @pytest.mark.parametrize("amount", ["0", "%n"])
@@ -49,7 +49,7 @@ def test_acquiring_at_least_nothing_never_waits(amount):
 def test_a_release_past_the_largest_value_stops():
     rig = Rig("aie.use_lock(%ours, Release, 2)", LOCKS)
     rig.locks[TILE][15] = 62
-    assert (rig.core.step(), rig.core.awaited_lock, rig.locks[TILE][15]) == (Stop.OVERFLOW, (TILE, 15), 62)
+    assert (rig.step(), rig.core.awaited_lock, rig.locks[TILE][15]) == (Stop.OVERFLOW, (TILE, 15), 62)
 
 
 def test_locks_can_be_passed_and_numbered():
@@ -84,11 +84,11 @@ def test_streams_and_cascades_carry_bytes():
         (Stop.GET_STREAM, words),
         (Stop.GET_CASCADE, cascade),
     ):
-        assert (core.step(), core.transfer_size) == (stop, len(data))
+        assert (rig.step(), core.transfer_size) == (stop, len(data))
         core.receive(data)
     for expected in ((Stop.PUT_STREAM, np.float32(3).tobytes()), (Stop.PUT_STREAM, words), (Stop.PUT_CASCADE, cascade)):
-        assert (core.step(), core.sent()) == expected
-    assert (core.step(), core.debug_value(), core.step()) == (Stop.DEBUG, 0, Stop.DONE)
+        assert (rig.step(), core.sent()) == expected
+    assert (rig.step(), core.debug_value(), rig.step()) == (Stop.DEBUG, 0, Stop.DONE)
 
 
 def kernel_rig():
@@ -106,7 +106,7 @@ def kernel_rig():
         b="4xui8",
         out="i32",
     )
-    assert rig.core.step() is Stop.KERNEL
+    assert rig.step() is Stop.KERNEL
     return rig
 
 
@@ -119,7 +119,7 @@ def test_a_kernel_gets_views_and_numbers_and_gives_results():
 
     rig = kernel_rig()
     rig.core.call_kernel(scale)
-    assert rig.core.step() is Stop.DONE
+    assert rig.step() is Stop.DONE
     assert (rig["a"].tolist(), rig["out"]) == ([[2.5, 0, 0], [7, 7, 7]], -9)
 
 
@@ -133,7 +133,7 @@ def test_a_skipped_kernel_gives_zeros_and_its_stub_is_python():
     rig["out"][...] = 5
     stub, names = rig.core.kernel.stub(), {}
     rig.core.skip_kernel()
-    assert (rig.core.step(), rig["out"]) == (Stop.DONE, 0)
+    assert (rig.step(), rig["out"]) == (Stop.DONE, 0)
     exec(stub, names)
     assert names["scale"].__code__.co_argcount == 6
     assert "arg0: bfloat16 array [2, 3]" in stub
@@ -144,7 +144,7 @@ def test_block_floats_reach_a_kernel_as_bytes():
     before = f"""%b = aie.buffer(%tile) {{address = 1024 : i32, sym_name = "b"}} : {type_}
     func.func private @look({type_})"""
     core, seen = Rig(f"func.call @look(%b) : ({type_}) -> ()", before).core, []
-    core.step()
+    core.step(1)
     core.call_kernel(seen.append)
     assert (seen[0].shape, seen[0].dtype, seen[0].strides) == ((4, 9), np.uint8, (9, 1))
 
@@ -171,7 +171,7 @@ def test_cores_that_differ_only_in_places_share_code_but_not_tags():
     first, second = map(HostCompiler().program, cores_of(device_text(body)))
     assert first.text == second.text
     assert first.tag != second.tag
-    assert (list(second.kernels), second.locks, second.buffers[0].address) == (["k1"], [(Tile(1, 2), 1)], 2048)
+    assert (list(second.kernels), second.locks(False), second.buffers[0].address) == (["k1"], {(Tile(1, 2), 1)}, 2048)
 
     def tag(text):
         return HostCompiler().program(cores_of(device_text(text))[0]).tag
@@ -198,7 +198,7 @@ def test_a_copy_of_a_core_faults_in_its_own_names():
         HostCore(program, lambda _: np.zeros(1 << 16, np.uint8), lambda _: np.zeros(16, np.int32))
         for program in map(HostCompiler().program, cores_of(text))
     )
-    assert (copy.step(), other.step()) == (Stop.FAULT, Stop.DONE)
+    assert (copy.step(100), other.step(100)) == (Stop.FAULT, Stop.DONE)
     (error,) = copy.fault().diagnostics
     assert error.message == "the core of tile (1, 2) reads element 4 of 'b1', which has 4"
     assert error.location.line == line_with(text, "load %b1")

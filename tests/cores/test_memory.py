@@ -19,7 +19,7 @@ def seen_by_kernel(statements, type_):
     )
     rig["a"][...] = A
     seen = []
-    assert rig.core.step() is Stop.KERNEL
+    assert rig.step() is Stop.KERNEL
     rig.core.call_kernel(seen.append)
     return seen[0]
 
@@ -124,7 +124,7 @@ def test_a_stray_store_names_buffer_index_and_line_and_writes_nothing(index):
     assert error.location.line == line_with(rig.text, "memref.store")
     assert error.notes[0].location.line == line_with(rig.text, "%a = ")
     assert 7 not in rig.memory[TILE]
-    assert rig.core.step() is Stop.FAULT
+    assert rig.step() is Stop.FAULT
 
 
 def test_a_buffer_chosen_at_run_time_keeps_its_own_bounds():

@@ -17,6 +17,8 @@ CONSTANTS = """
 %forever = arith.constant 4294967295 : index
 %one = arith.constant 1 : i32
 """
+# Long enough for the simulator to stop and look for a deadlock meanwhile.
+LONG_LOOP = "%many = arith.constant 200000000 : index\nscf.for %again = %c0 to %many step %c1 {\n}"
 
 
 def words(count):

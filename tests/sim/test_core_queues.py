@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sim.designs import (
+    LONG_LOOP,
     add,
     build,
     core,
@@ -39,6 +40,17 @@ def test_a_core_that_pushes_each_object_sends_them_in_order(depth, dynamic):
     result = np.zeros(48, np.int32)
     aiekit.simulate(build(pushing_adder(depth), dynamic_objfifos=dynamic), counting(48), result, schedule="random")
     assert np.array_equal(result, counting(48) + 1)
+
+
+def test_a_channel_that_waits_for_a_slow_core_to_push_is_not_stuck():
+    text = pushing_adder(2, objects=1).replace("%amount = ", f"{LONG_LOOP}\n%amount = ")
+    assert run(text, counting(4)).arguments[1].tolist() == [2, 3, 4, 5]
+
+
+def test_a_hang_is_followed_through_the_core_that_would_push():
+    chain = failure(pushing_adder(2, objects=1, received=8)).result.deadlock.chain
+    assert chain[2].reason == "waits for core (0, 2) to push a task"
+    assert chain[-1].stream == "@up"
 
 
 def test_a_pushed_object_is_repeated():

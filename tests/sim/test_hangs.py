@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from sim.designs import (
+    LONG_LOOP,
+    acquire,
     add,
     adder,
     build,
@@ -65,6 +67,37 @@ aie.objectfifo.release @down(Produce, 1)"""
     assert second.location.line == line_with(text, "%pong, AcquireGreaterEqual")
 
 
+def test_two_cores_that_only_take_a_lock_do_not_wait_for_each_other():
+    take = "aie.use_lock(%token, AcquireGreaterEqual, 1)"
+    fill = f"{take}\n{acquire('y', 'down', 'Produce', 4)}\naie.objectfifo.release @down(Produce, 1)"
+    receive = sequence(4, task("receive", "down", "out", 4, token=True), WAIT)
+    cores = core("core", fill), core("above", take)
+    deadlock = failure(
+        device("%token = aie.lock(%core)", fifo("down", "core", "shim", 4), *cores, receive)
+    ).result.deadlock
+    assert not deadlock.cycle
+    assert deadlock.chain[-1].reason.endswith("but nothing else in the array releases it")
+
+
+def with_a_poll(body, address, value, mask):
+    constants = [f"%{name} = arith.constant {n} : i32" for name, n in zip("avm", (address, value, mask))]
+    poll = sequence(1, *constants, "aiex.npu.maskpoll(%a, %v, %m) : i32, i32, i32")
+    return device("%first = aie.lock(%core, 0)\n%second = aie.lock(%core, 1)", core("core", body), poll)
+
+
+@pytest.mark.parametrize("via", ROUTES)
+def test_a_poll_that_asks_for_a_lock_takes_it_once(via):
+    take_one_of_the_first = 0x240000 + 0x200 + 4 * 0x7F
+    run(with_a_poll(f"{LONG_LOOP}\naie.use_lock(%first, Release, 1)", take_one_of_the_first, 1, 1), via=via)
+
+
+@pytest.mark.parametrize(("address", "value"), [(0x21F000, 1), (0x232004, 1 << 20)], ids=["lock", "core done"])
+def test_a_poll_is_followed_to_the_core_that_could_end_it(address, value):
+    body = "aie.use_lock(%second, AcquireGreaterEqual, 1)\naie.use_lock(%first, Release, 1)"
+    chain = failure(with_a_poll(body, address, value, value)).result.deadlock.chain
+    assert [wait.actor for wait in chain] == ["the sequence", "core (0, 2)"]
+
+
 def test_a_core_that_ends_too_soon_is_the_starved_end():
     text = device(adder(), send_and_receive(64)).replace("to %forever", "to %c1")
     last = failure(text).result.deadlock.chain[-1]
@@ -112,6 +145,7 @@ def test_a_transfer_that_finishes_only_after_the_end_is_a_warning():
     assert any("before @down's S2MM 0 on tile (0, 0) has finished" in warning.message for warning in warnings)
 
 
+DRAIN = acquire("x", "up", "Consume", 16) + "\naie.objectfifo.release @up(Consume, 1)"
 SPIN = f"""scf.while : () -> () {{
   %flag = memref.load %x[%c0] : {words(16)}
   %low = arith.cmpi ne, %flag, %one : i32
@@ -126,6 +160,18 @@ def test_a_core_that_loops_for_ever_reaches_the_step_limit():
     error = failure(text, step_limit=1_000_000).diagnostics[0]
     assert error.message == "core (0, 2) loops without ever waiting, and has reached the step limit of 1000000"
     assert line_with(text, "scf.while") <= error.location.line <= line_with(text, "scf.yield")
+
+
+def test_one_long_transfer_that_keeps_moving_does_not():
+    result = run(device(adder(), send_and_receive(16_000)), counting(16_000), step_limit=2_000_000)
+    assert np.array_equal(result.arguments[1], counting(16_000) + 1)
+
+
+def test_but_a_host_transfer_that_loops_does():
+    endless = task("send", "up", "in", 16).replace("aie.end", "aie.next_bd ^again").replace("{\n", "{\n^again:\n", 1)
+    drain = core("core", f"scf.for %n = %c0 to %forever step %c1 {{\n{DRAIN}\n}}")
+    text = device(fifo("up", "shim", "core", 16), drain, sequence(16, endless, "aiex.npu.dma_wait {symbol = @up}"))
+    assert "the array keeps moving" in str(failure(text, step_limit=2_000_000))
 
 
 def perpetual_motion():

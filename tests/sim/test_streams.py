@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sim.designs import acquire, core, counting, device, engine, failure, fifo, run, sequence, task, words
+from sim.designs import LONG_LOOP, acquire, core, counting, device, engine, failure, fifo, run, sequence, task, words
 
 from aiekit.formats.control_packets import with_parity
 
@@ -124,6 +124,26 @@ def test_control_packets_write_and_read_a_tile_while_it_runs():
     packets = np.array([with_parity(1 << 20 | 4096), 11, 22, with_parity(2 << 24 | 1 << 22 | 4100)], np.uint32)
     result = run(text, packets)
     assert (result.buffer("cell").tolist(), result.arguments[1][0]) == ([11, 22], 22)
+
+
+def test_a_lock_that_a_control_packet_will_set_is_no_deadlock():
+    packet = [with_parity(1), with_parity(0x1F000), 1]
+    puts = [
+        f"%w{n} = arith.constant {word} : i32\naie.put_stream(%one : i32, %w{n} : i32)" for n, word in enumerate(packet)
+    ]
+    waiter = f"""aie.use_lock(%go, AcquireGreaterEqual, 1)
+{acquire("y", "down", "Produce", 1)}
+memref.store %one, %y[%c0] : {words(1)}
+aie.objectfifo.release @down(Produce, 1)"""
+    text = device(
+        "%go = aie.lock(%core, 0)",
+        packet_flow(1, "%above, Core : 0", "%core, TileControl : 0"),
+        fifo("down", "core", "shim", 1),
+        core("above", "\n".join([LONG_LOOP, *puts])),
+        core("core", waiter),
+        sequence(1, task("receive", "down", "out", 1, token=True), WAIT),
+    )
+    assert run(text).arguments[1] == 1
 
 
 def test_a_core_reads_and_writes_streams():

@@ -72,7 +72,7 @@ class Rig:
         self.memory = defaultdict(lambda: np.zeros(1 << 16, np.uint8))
         self.locks = defaultdict(lambda: np.zeros(16, np.int32))
         self.program = HostCompiler().program(self.op)
-        self.core = HostCore(self.program, self.memory.__getitem__, self.locks.__getitem__)
+        self.restart()
         self.views = {
             name: np.ndarray(shape, dtype, self.memory[TILE], at) for name, at, shape, dtype in layout(buffers)
         }
@@ -81,12 +81,18 @@ class Rig:
     def __getitem__(self, name):
         return self.views[name]
 
+    def restart(self):
+        self.core = HostCore(self.program, self.memory.__getitem__, self.locks.__getitem__)
+
+    def step(self):
+        return self.core.step(1 << 22)
+
     def run(self, **inputs):
         """From the entry to the end, or to the fault, which is raised."""
-        self.core.reset()
+        self.restart()
         for name, values in inputs.items():
             self[name][...] = values
-        while (stop := self.core.step()) is Stop.OUT_OF_STEPS:
+        while (stop := self.step()) is Stop.OUT_OF_STEPS:
             pass
         if stop is Stop.FAULT:
             raise self.core.fault()

@@ -27,8 +27,6 @@ _UNMODELLED = (
     "Pause_Stream",
     "Pause_Mem",
 )
-# No task that ends runs more descriptors than this: the longest chain on a shim tile, repeated most often.
-_LONGEST_TASK = 16 * 256
 
 
 class Task(NamedTuple):
@@ -61,7 +59,7 @@ class Channel(Actor):
         self.finished_words = 0
         self._machine = machine
         self._kind = machine.hardware.kind(tile)
-        self._at_host = machine.hardware.is_shim(tile)
+        self.at_host = machine.hardware.is_shim(tile)
         self.waiters: Waiters = {}  # the core, if it waits for room in the queue
         self._held_in_reset = False
         self._out_of_order = False
@@ -108,6 +106,13 @@ class Channel(Actor):
             return [number for number in range(self.descriptors.count) if self.descriptors[number].valid_bd]
         tasks = self.tasks or filter(None, [self.last_task])
         return [number for task in tasks for number in self.descriptors.chain(task.first)]
+
+    def locks(self, released: bool) -> set[tuple[Tile, int]]:
+        """The locks that those descriptors release, or else acquire."""
+        used = [self.descriptors[number] for number in self.used_descriptors()]
+        if released:
+            return {self.descriptors.lock_key(each.lock_rel_id) for each in used if each.lock_rel_value}
+        return {self.descriptors.lock_key(each.lock_acq_id) for each in used if each.lock_acq_enable}
 
     @property
     def is_endless(self) -> bool:
@@ -174,7 +179,7 @@ class Channel(Actor):
             while not self.tasks:
                 self.awaits = None
                 yield
-            task, count = self.tasks[0], 0
+            task = self.tasks[0]
             for _ in range(task.runs):
                 number, more = task.first, 1
                 if self._out_of_order:
@@ -183,9 +188,6 @@ class Channel(Actor):
                 while more:
                     self.transfer = transfer = self.descriptors.load(number, self)
                     yield from self._perform(transfer)
-                    count += 1
-                    if self._at_host and count <= _LONGEST_TASK:
-                        self._machine.host_transfers += 1
                     number, more = transfer.descriptor.next_bd, transfer.descriptor.use_next_bd
                     more = more and not self._out_of_order
             self._finish(task)
@@ -228,7 +230,7 @@ class Channel(Actor):
         self.finished_tasks += 1
         if self.waiters:
             self.scheduler.wake_all(self.waiters)
-        if task.token and (self._at_host or self._machine.routes_tokens(self.tile)):
+        if task.token and (self.at_host or self._machine.routes_tokens(self.tile)):
             self.tokens += 1
         elif task.token:
             self.lost_tokens += 1

@@ -25,7 +25,7 @@ class ControlPort(Actor):
         self.outlet = Outlet(self, PORT, machine.fabric)
         self._machine = machine
         self.body = self._run()
-        self.scheduler.wake(self)
+        next(self.body)  # as far as its wait for the first header
 
     def __str__(self) -> str:
         return f"the control port of tile {self.tile}"

@@ -21,11 +21,12 @@ from aiekit.commands import (
 )
 from aiekit.diagnostics import AiekitError, Where
 from aiekit.hardware import registers
-from aiekit.hardware.kinds import Direction, Tile, TileKind
+from aiekit.hardware.kinds import Direction, LockAction, Tile, TileKind
 from aiekit.sim.channels import Channel
 from aiekit.sim.hangs import Blocked, Stall
+from aiekit.sim.locks import Lock
 from aiekit.sim.machine import Machine
-from aiekit.sim.obstacles import counted
+from aiekit.sim.obstacles import Obstacles, counted
 from aiekit.sim.tiles import wiring_offsets
 from aiekit.sim.watchdog import Watchdog
 
@@ -51,7 +52,7 @@ class Controller:
         self._scratchpad = scratchpad
         self._scratchpad_words = 0
         self._last: Command | None = None
-        self._handlers: Mapping[type[Command], Callable[[Any], Iterator[Blocked] | None]] = {
+        self._handlers: Mapping[type[Command], Callable[[Any], Iterable[Blocked] | None]] = {
             Write: lambda command: machine.write(command.address, command.value),
             MaskWrite: self._mask_write,
             BlockWrite: self._block_write,
@@ -166,31 +167,33 @@ class Controller:
         pair = self._read_address(command.address)
         self._write_address(command.address, pair & ~3, (pair & _ADDRESS_BITS) + change)
 
-    def _poll(self, command: MaskPoll) -> Iterator[Blocked] | None:
+    def _poll(self, command: MaskPoll) -> list[Blocked]:
+        state, offset = self.machine.at(command.address)
+        word = state.read(offset)
+
+        def ready() -> bool:
+            # Reading may take a lock, so a poll that has succeeded reads no more.
+            nonlocal word
+            if word & command.mask != command.value:
+                word = state.read(offset)
+            return word & command.mask == command.value
+
+        return [] if word & command.mask == command.value else [Blocked(ready, lambda: self._poll_stall(command, word))]
+
+    def _poll_stall(self, command: MaskPoll, word: int) -> Stall:
         machine = self.machine
         state, offset = machine.at(command.address)
-
-        def stall() -> Stall:
-            register = registers.registers_by_offset(machine.hardware.architecture, state.kind).get(offset)
-            polled = [
-                channel
-                for key, channel in state.channels.items()
-                if registers.channel_status(state.kind, *key).offset == offset
-            ]
-            reason = (
-                f"waits for {register.name if register else f'offset {offset:#x}'} of tile {state.tile}, which is"
-                f" {state.read(offset):#x}, to be {command.value:#x} under the mask {command.mask:#x}"
-            )
-            if polled and register and not command.mask & ~register.fields["Task_Queue_Size"].mask:
-                reason = f"waits for room in the queue of {polled[0]}"
-            return Stall(SEQUENCE, reason, polled, machine.origins.locate(command))
-
-        return self.until(Blocked(lambda: state.read(offset) & command.mask == command.value, stall))
-
-    @staticmethod
-    def until(blocked: Blocked) -> Iterator[Blocked]:
-        if not blocked.ready():
-            yield blocked
+        register = registers.registers_by_offset(machine.hardware.architecture, state.kind).get(offset)
+        part, name = state.part_behind(offset), register.name if register else f"offset {offset:#x}"
+        wanted = f"which is {word:#x}, to be {command.value:#x} under the mask {command.mask:#x}"
+        reason = f"waits for {name} of tile {state.tile}, {wanted}"
+        if isinstance(part, Channel) and register and not command.mask & ~register.fields["Task_Queue_Size"].mask:
+            reason = f"waits for room in the queue of {part}"
+        if isinstance(part, Lock):
+            helpers = Obstacles(machine).lock_users(part, LockAction.Acquire)
+        else:
+            helpers = [part] if part else []
+        return Stall(SEQUENCE, reason, helpers, machine.origins.locate(command))
 
     def _sync(self, command: Sync) -> Iterator[Blocked]:
         columns, rows = range(command.columns), range(command.rows)

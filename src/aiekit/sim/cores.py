@@ -55,6 +55,10 @@ class Core(Actor):
     def location(self) -> Where:
         return (self.code and self.code.location) or (self.program.location if self.program else None)
 
+    def locks(self, released: bool) -> set[tuple[Tile, int]]:
+        """The locks that it may release, or else acquire."""
+        return self.program.locks(released) if self.program else set()
+
     def control(self, word: int) -> None:
         bits = registers.core_control().unpack(word)
         self._control = word
@@ -67,8 +71,9 @@ class Core(Actor):
             self._machine.cores_started = True
             self.scheduler.wake(self)
 
-    def status(self, register: registers.Register) -> int:
-        return register.pack(Core_Done=self.done, **registers.core_control().unpack(self._control))
+    def status(self) -> int:
+        control = registers.core_control().unpack(self._control)
+        return registers.core_register("Core_Status").pack(Core_Done=self.done, **control)
 
     def _load(self) -> HostCore | None:
         machine = self._machine

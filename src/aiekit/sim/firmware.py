@@ -16,7 +16,7 @@ from aiekit.commands import BlockWrite, Command, LoadPdi, MaskPoll, MaskWrite, S
 from aiekit.diagnostics import AiekitError, ByteLocation, Where
 from aiekit.formats.elf.patches import AIE2PS_DESCRIPTOR, AIE4_DESCRIPTOR
 from aiekit.sim.controller import Controller
-from aiekit.sim.hangs import Blocked, Stall
+from aiekit.sim.hangs import Stall
 from aiekit.sim.jobs import Barriers, Steps, Thread, interleave
 from aiekit.sim.transactions import Binary
 
@@ -221,15 +221,7 @@ class _Job(Thread):
     def _release_and_acquire(self, release: int, acquire: int) -> Steps:
         """Reading a lock's request address makes the request, and gives whether it was granted."""
         self._read(release)
-        granted = bool(self._read(acquire))
-
-        def ready() -> bool:
-            nonlocal granted
-            granted = granted or bool(self._controller.machine.read(acquire))
-            return granted
-
-        if not granted:
-            yield [Blocked(ready, lambda: self._stall(f"waits for the lock request at {acquire:#x} to be granted"))]
+        yield from self._issue(MaskPoll(acquire, 1, 1))
 
 
 def _nothing(*_: object) -> None:

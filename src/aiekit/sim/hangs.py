@@ -42,18 +42,23 @@ class WaitGraph:
     def __init__(self, machine: Machine, stalls: Sequence[Stall]) -> None:
         self._machine = machine
         self._stalls = stalls
-        self._obstacles: dict[Actor, Obstacle] = {}
-        view, pending = Obstacles(machine), [helper for stall in stalls for helper in stall.helpers]
-        for actor in pending:
-            if actor not in self._obstacles:
-                self._obstacles[actor] = view.of(actor)
-                pending += self._obstacles[actor].helpers
+        self._view = Obstacles(machine)
+        self._obstacles = self._follow([helper for stall in stalls for helper in stall.helpers])
+
+    def _follow(self, actors: list[Actor]) -> dict[Actor, Obstacle]:
+        obstacles: dict[Actor, Obstacle] = {}
+        for actor in actors:
+            if actor not in obstacles:
+                obstacles[actor] = self._view.of(actor)
+                actors += obstacles[actor].helpers
+        return obstacles
 
     @property
     def is_stuck(self) -> bool:
         """Whether the stalls are for good, even though other parts of the array still move."""
         known = all(stall.helpers for stall in self._stalls)
-        return known and not any(map(self._machine.scheduler.can_move, self._obstacles))
+        concerned = [*self._obstacles, *self._follow(self._view.register_writers)]
+        return known and not any(map(self._machine.scheduler.can_move, concerned))
 
     def _wait(self, actor: Actor) -> Wait:
         reason, helpers = self._obstacles[actor]

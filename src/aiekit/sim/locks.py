@@ -25,6 +25,9 @@ class Lock:
     def value(self) -> int:
         return self._values[self.number]
 
+    def status(self) -> int:
+        return self.value
+
     def set(self, value: int) -> None:
         self._values[self.number] = value
         self._scheduler.wake_all(self.waiters)

@@ -50,7 +50,6 @@ class Machine:
         self.memories = TileMemories(hardware)
         self.command: Command | None = None  # the one being carried out, if the array is not running by itself
         self.cores_started = False
-        self.host_transfers = 0
         self.tiles: dict[Tile, TileState] = {}
         self._earlier_traffic: list[Traffic] = []
         self.loaded: dict[str, Legend] = {}  # by device, the latest last
@@ -113,6 +112,9 @@ class Machine:
 
     def channels(self) -> Iterator[Channel]:
         return (channel for state in self.tiles.values() for channel in state.channels.values())
+
+    def host_channels(self) -> list[Channel]:
+        return [channel for channel in self.channels() if channel.at_host]
 
     @property
     def moved_bytes(self) -> int:

@@ -9,12 +9,15 @@ from typing import NamedTuple
 from aiekit.hardware.kinds import Bundle, Direction, LockAction, Port, Tile
 from aiekit.hardware.packet_ids import IDS
 from aiekit.hardware.registers import switch_inputs
+from aiekit.sim import control_port
 from aiekit.sim.channels import Channel
 from aiekit.sim.cores import Cascade, Core
 from aiekit.sim.locks import Lock
 from aiekit.sim.machine import Machine
 from aiekit.sim.scheduler import Actor
 from aiekit.sim.streams import Arbiter, Inlet, Outlet
+
+_NEEDS = {LockAction.AcquireGreaterEqual: "releases", LockAction.Release: "acquires", LockAction.Acquire: "changes"}
 
 
 class Obstacle(NamedTuple):
@@ -52,10 +55,18 @@ class Obstacles:
                 return self._at_cascade(actor, cascade)
             case Channel() as channel:
                 return Obstacle(f"waits for room in the queue of {channel}", [channel])
-        if isinstance(actor, Channel) and actor.finished_tasks:
-            work = f"{counted(actor.moved_bytes, 'byte')} in {counted(actor.finished_tasks, 'task')}"
-            return Obstacle(f"has no task left: it has {'sent' if actor.direction else 'received'} {work}")
-        return Obstacle("was never started")
+        assert isinstance(actor, Channel)
+        return self._at_empty_queue(actor)
+
+    def _at_empty_queue(self, channel: Channel) -> Obstacle:
+        core = self._machine.cores.get(channel.tile)
+        pushes = core.program.pushes if core and core.program else []
+        if core and any(push.place == (channel.direction, channel.number) for push in pushes):
+            return Obstacle(f"waits for {core} to push a task", [core])
+        if not channel.finished_tasks:
+            return Obstacle("was never started")
+        work = f"{counted(channel.moved_bytes, 'byte')} in {counted(channel.finished_tasks, 'task')}"
+        return Obstacle(f"has no task left: it has {'sent' if channel.direction else 'received'} {work}")
 
     def _request(self, actor: Actor) -> tuple[LockAction, int]:
         if isinstance(actor, Core) and actor.code:
@@ -71,7 +82,7 @@ class Obstacles:
         action, value = self._request(actor)
         named = self._machine.legend.lock(lock.tile, lock.number)
         name = f"lock {named.name or lock.number}" + ("" if lock.tile == actor.tile else f" of tile {lock.tile}")
-        helpers = [other for other in self._lock_users(lock, action) if other is not actor]
+        helpers = [other for other in self.lock_users(lock, action) if other is not actor]
         state = f"{name} is {lock.value}"
         who = _either(helpers) or "something"
         if action is LockAction.Release:
@@ -82,25 +93,25 @@ class Obstacles:
         else:
             needs = "exactly" if action is LockAction.Acquire else "at least"
             reason = f"waits for {who} to release a lock ({state}, and it needs {needs} {value})"
-        return Obstacle(reason + ("" if helpers else ", but nothing else in the array changes that lock"), helpers)
+        return Obstacle(reason + ("" if helpers else f", but nothing else in the array {_NEEDS[action]} it"), helpers)
 
-    def _lock_users(self, lock: Lock, action: LockAction) -> list[Actor]:
+    def lock_users(self, lock: Lock, action: LockAction) -> list[Actor]:
         """Who may move a lock the way that an action needs."""
+        ways = {LockAction.AcquireGreaterEqual: [True], LockAction.Release: [False]}.get(action, [True, False])
         key = lock.tile, lock.number
-        users: list[Actor] = [
-            core for core in self._machine.cores.values() if core.program and key in core.program.locks
+        return [user for user, locks in self._locks_used.items() if any(key in locks[released] for released in ways)]
+
+    @cached_property
+    def _locks_used(self) -> dict[Actor, dict[bool, set[tuple[Tile, int]]]]:
+        users: list[Core | Channel] = [*self._machine.cores.values(), *self._machine.channels()]
+        return {user: {released: user.locks(released) for released in (False, True)} for user in users}
+
+    @property
+    def register_writers(self) -> list[Actor]:
+        """Those with a route to a control port, through which they could end any wait in its tile."""
+        return [
+            sender for (_, port), senders in self._senders.items() if port == control_port.PORT for sender in senders
         ]
-        for channel in self._machine.channels():
-            table = channel.descriptors
-            for d in (table[number] for number in channel.used_descriptors()):
-                raises = d.lock_rel_value and table.lock_key(d.lock_rel_id) == key
-                lowers = d.lock_acq_enable and table.lock_key(d.lock_acq_id) == key
-                if (raises and action is not LockAction.Release) or (
-                    lowers and action is not LockAction.AcquireGreaterEqual
-                ):
-                    users.append(channel)
-                    break
-        return users
 
     @cached_property
     def _senders(self) -> dict[tuple[Tile, Port], list[Actor]]:
@@ -162,7 +173,7 @@ class Obstacles:
         tile = cascade.dest if puts else cascade.source
         reason = f"waits for {'room in the cascade to' if puts else 'a value on the cascade from'} tile {tile}"
         other = self._machine.cores.get(tile)
-        if other is None:
+        if other is None or other.program is None:
             return Obstacle(f"{reason}, which runs no core")
         if other.cascade("Input" if puts else "Output") is not cascade:
             return Obstacle(f"{reason}, whose own cascade points elsewhere: is an aie.cascade_flow missing?")

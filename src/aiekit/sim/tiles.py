@@ -20,6 +20,7 @@ from aiekit.sim.channels import Channel, Task
 from aiekit.sim.control_port import ControlPort
 from aiekit.sim.cores import Core
 from aiekit.sim.descriptors import Descriptors
+from aiekit.sim.locks import Lock
 from aiekit.sim.streams import Inlet, Outlet
 
 if TYPE_CHECKING:
@@ -30,7 +31,8 @@ _LOCK_REQUESTS = {TileKind.CoreTile: 0x40000, TileKind.MemTile: 0xD0000, TileKin
 _BYTES_PER_LOCK = 0x400
 
 _Writer = Callable[["TileState", int], None]
-_Reader = Callable[["TileState"], int]
+# The part whose status a register shows.
+_Reader = Callable[["TileState"], Lock | Channel | Core]
 
 
 @cache
@@ -54,12 +56,12 @@ def _actions(hardware: Device, kind: TileKind) -> tuple[Mapping[int, _Writer], M
         register = registers.lock_value(kind, number)
         field = register.fields["Lock_value"]
         writers[register.offset] = lambda state, word: state.machine.locks[state.tile, number].set(field.read(word))
-        readers[register.offset] = lambda state: state.machine.locks[state.tile, number].value
+        readers[register.offset] = lambda state: state.machine.locks[state.tile, number]
 
     def add_channel(*key: int) -> None:
         writers[registers.channel_queue(kind, *key).offset] = lambda state, word: state.channel(*key).push(word)
         writers[registers.channel_control(kind, *key).offset] = lambda state, word: state.channel(*key).control(word)
-        readers[registers.channel_status(kind, *key).offset] = lambda state: state.channel(*key).status()
+        readers[registers.channel_status(kind, *key).offset] = lambda state: state.channel(*key)
         pad = registers.register_named(hardware.architecture, kind, f"DMA_MM2S_{key[1]}_Constant_Pad_Value")
         if pad and key[0] == Direction.MM2S:
             writers[pad.offset] = lambda state, word: setattr(state.channel(*key), "pad_value", word)
@@ -70,9 +72,8 @@ def _actions(hardware: Device, kind: TileKind) -> tuple[Mapping[int, _Writer], M
         for number in range(hardware.kind_limits[kind].channels):
             add_channel(direction, number)
     if kind is TileKind.CoreTile:
-        status = registers.core_register("Core_Status")
         writers[registers.core_control().offset] = lambda state, word: state.core.control(word)
-        readers[status.offset] = lambda state: state.core.status(status)
+        readers[registers.core_register("Core_Status").offset] = lambda state: state.core
     return writers, readers
 
 
@@ -123,17 +124,25 @@ class TileState:
         outlets = [self.channel(Direction.MM2S, number).outlet for number in numbers] + [self.control_port.outlet]
         return [*outlets, self.core.outlet] if self.kind is TileKind.CoreTile else outlets
 
-    def read(self, offset: int) -> int:
+    def part_behind(self, offset: int) -> Lock | Channel | Core | None:
+        """What decides the value that is read at an offset, unless that is only what was written there."""
         if reader := self._readers.get(offset):
             return reader(self)
+        number = (offset - _LOCK_REQUESTS[self.kind]) // _BYTES_PER_LOCK
+        is_request = 0 <= number < self.machine.hardware.limits(self.tile).locks
+        return self.machine.locks[self.tile, number] if is_request else None
+
+    def read(self, offset: int) -> int:
+        if reader := self._readers.get(offset):
+            return reader(self).status()
         if offset in self.registers:
             return self.registers[offset]
         for start, bank in self._banks:
             if 0 <= offset - start < len(bank):
                 return int.from_bytes(bank[offset - start :][:4], "little")
-        number, request = divmod(offset - _LOCK_REQUESTS[self.kind], _BYTES_PER_LOCK)
-        if 0 <= number < self.machine.hardware.limits(self.tile).locks:
-            lock, value = self.machine.locks[self.tile, number], (request // 4 + 64) % 128 - 64
+        if isinstance(lock := self.part_behind(offset), Lock):
+            request = offset % _BYTES_PER_LOCK
+            value = (request // 4 + 64) % 128 - 64
             return lock.acquire(value) if request >= _BYTES_PER_LOCK // 2 else lock.add(value)
         return _reset_value(self.machine.hardware.architecture, self.kind, offset)
 

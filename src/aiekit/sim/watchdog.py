@@ -13,7 +13,7 @@ from aiekit.sim.machine import Machine
 from aiekit.sim.obstacles import Obstacles
 from aiekit.sim.scheduler import STEPS_PER_COMMAND, TURNS_PER_COMMAND, Actor
 
-# The work that the array may do without finishing a transfer to or from the host: a few seconds' worth.
+# The work that the array may do without moving a word to or from the host: a few seconds' worth.
 STEP_LIMIT = 2_000_000_000
 # What it may still do after the last command, as a share of that.
 _AFTERMATH = 16
@@ -42,11 +42,12 @@ class Watchdog:
         raise self._past_the_limit(blocked[0].stall())
 
     def _run(self, done: Callable[[], bool], limit: int, stuck: Callable[[], bool] = lambda: False) -> bool:
-        machine, scheduler = self._machine, self._machine.scheduler
-        allowance, transfers, since, inspection = STEPS_PER_COMMAND, -1, 0, 0
+        scheduler, channels = self._machine.scheduler, self._machine.host_channels()
+        allowance, moved, since, inspection = STEPS_PER_COMMAND, -1, 0, 0
         while not done():
-            if transfers != machine.host_transfers:
-                transfers, since, inspection = machine.host_transfers, scheduler.work, _FIRST_INSPECTION
+            # A chain that loops would count as progress for ever.
+            if moved != (now := sum(channel.moved_bytes for channel in channels if not channel.is_endless)):
+                moved, since, inspection = now, scheduler.work, _FIRST_INSPECTION
             idle = scheduler.work - since
             if scheduler.quiet or idle > limit or (idle > inspection and stuck()):
                 return False
@@ -68,7 +69,7 @@ class Watchdog:
         notes = [Note(f"meanwhile {stall.who} {stall.reason}", stall.location), Note("--step-limit raises the limit")]
         if core := self._spinning_core(self._step_limit):
             return AiekitError(f"{core} loops without ever waiting, and has reached {limit}", core.location, notes)
-        message = f"the array keeps moving, but has reached {limit} with no transfer to or from the host"
+        message = f"the array keeps moving, but has reached {limit} with nothing moved to or from the host"
         return AiekitError(message, stall.location, notes)
 
     def finish(self) -> None:
@@ -82,7 +83,7 @@ class Watchdog:
     def finish_transfers(self, event: str, location: Callable[[], Where]) -> None:
         """Nothing waits for these any more. One that cannot finish is an error, and one that still can is a race."""
         machine = self._machine
-        for channel in [c for c in machine.channels() if c.tasks and machine.hardware.is_shim(c.tile)]:
+        for channel in [channel for channel in machine.host_channels() if channel.tasks]:
             if channel.is_endless or Obstacles(machine).receives_trace(channel):
                 continue
             receives, line = channel.direction is Direction.S2MM, channel.location

@@ -22,8 +22,6 @@ from aiekit.dialects.aie.queues import DmaPushQueueOp, QueueOp
 from aiekit.dialects.base import error_at, location_of
 from aiekit.hardware.kinds import Direction, LockAction, Tile
 
-# Loop iterations in one step: a few milliseconds.
-DEFAULT_SLICE = 1 << 22
 _MOST_CACHED_VIEWS = 4096
 
 Bytes = NDArray[np.uint8]
@@ -49,27 +47,28 @@ class HostCore:
         self._words = self._bytes.cast("q")
         self._stores: list[tuple[Storage, Bytes]] = []
         for word, buffer in program.buffer_words.items():
-            whole = np.zeros(buffer.size + 1, np.uint8) if buffer.tile is None else memory(buffer.tile)
+            # A spare byte gives even an empty allocation an address of its own.
+            whole = (
+                np.frombuffer(bytearray(buffer.initial) + b"\0", np.uint8)
+                if buffer.tile is None
+                else memory(buffer.tile)
+            )
             self._stores.append((buffer, _part(whole, np.uint8, buffer.address, buffer.size)))
             self._words[word] = whole.ctypes.data + buffer.address
-        self._locks = {tile: locks(tile) for tile, _ in filter(None, program.reachable_locks)}
+        counts = {tile: number + 1 for tile, number in filter(None, program.reachable_locks)}
+        self._locks = {tile: _part(locks(tile), np.int32, 0, count) for tile, count in counts.items()}
+        firsts = {tile: values.ctypes.data for tile, values in self._locks.items()}
         for number, lock in enumerate(program.reachable_locks):
             if lock is not None:
-                self._words[state.LOCKS + number] = _part(self._locks[lock[0]], np.int32, lock[1], 1).ctypes.data
+                self._words[state.LOCKS + number] = firsts[lock[0]] + 4 * lock[1]
         for word, number in program.lock_words.items():
             self._words[word] = number
         self._changes: dict[int, tuple[Lock, ...]] = {}
         self._views: dict[tuple[int, bytes], NDArray[Any]] = {}
-        self.reset()
+        self._steps = 0
+        self._site = program.sites[0]
 
-    def reset(self) -> None:
-        self._words[state.SITE] = self._words[state.BUDGET] = self._words[state.CHANGED] = self._steps = 0
-        self._site = self.program.sites[0]
-        for buffer, content in self._stores:
-            if buffer.tile is None:
-                content[:] = np.frombuffer(buffer.initial, np.uint8)
-
-    def step(self, steps: int = DEFAULT_SLICE) -> Stop:
+    def step(self, steps: int) -> Stop:
         """Run until the core needs the simulator, or for about `steps` loop iterations."""
         self._steps = steps
         self._site = site = self.program.sites[self._run(self._address, steps)]

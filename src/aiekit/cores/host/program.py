@@ -19,7 +19,8 @@ from aiekit.cores.llvm.values import setting
 from aiekit.cores.llvm.views import initial_bytes, storage_bytes
 from aiekit.cores.symbols import callee_of, check_reach, local_lock_id, referenced
 from aiekit.dialects.aie.core import CoreOp
-from aiekit.dialects.aie.memory import BufferOp, LockOp
+from aiekit.dialects.aie.memory import BufferOp, LockOp, UseLockOp
+from aiekit.dialects.aie.queues import DmaPushQueueOp
 from aiekit.dialects.aie.tiles import TileElement
 from aiekit.dialects.base import error_at, location_of, walk
 from aiekit.dialects.scope import Scope, symbol_name
@@ -136,9 +137,16 @@ class HostProgram:
     def buffers(self) -> list[Storage]:
         return list(self.buffer_words.values())
 
+    def locks(self, released: bool) -> set[Lock]:
+        """The locks that it may release, or else acquire. One that is chosen at run time may be any in its reach."""
+        uses = (site.op for site in self.sites if isinstance(site.op, UseLockOp) and site.op.is_release == released)
+        owners = {use.lock.owner for use in uses}
+        named = {(owner.position, owner.assigned_id()) for owner in owners if isinstance(owner, LockOp)}
+        return named if all(isinstance(owner, LockOp) for owner in owners) else {*filter(None, self.reachable_locks)}
+
     @property
-    def locks(self) -> list[Lock]:
-        return [lock for number in self.lock_words.values() if (lock := self.reachable_locks[number])]
+    def pushes(self) -> list[DmaPushQueueOp]:
+        return [site.op for site in self.sites if isinstance(site.op, DmaPushQueueOp)]
 
     @property
     def kernels(self) -> dict[str, Kernel]:
@@ -150,7 +158,8 @@ class HostProgram:
         places = [(buffer.tile, buffer.address, buffer.initial) for buffer in self.buffers]
         kernels = [(name, str(setting(kernel.declaration, "function_type"))) for name, kernel in self.kernels.items()]
         stops = [self.kernel_at[site.op].name if site.stop is Stop.KERNEL else int(site.stop) for site in self.sites]
-        return sha256((self.text + repr((self.tile, places, self.lock_words, stops, kernels))).encode()).digest()
+        pushes = [(push.place, push.word) for push in self.pushes]
+        return sha256(repr((self.text, self.tile, places, self.lock_words, stops, kernels, pushes)).encode()).digest()
 
 
 def _storage(hardware: Device, core: CoreOp, op: Operation, user: Operation) -> Storage:
