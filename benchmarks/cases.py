@@ -61,11 +61,13 @@ def _lower(name: str, source: str, *passes: str) -> None:
 _FIFOS = ("aie-objectFifo-stateful-transform", "aie-objectFifo-unroll{default-dynamic=true}")
 _IDS = ("aie-assign-lock-ids", "aie-assign-bd-ids")
 _TASKS = ("aie-substitute-shim-dma-allocations", "aie-assign-runtime-sequence-bd-ids")
+_COMMANDS = ("aie-dma-tasks-to-npu", "aie-dma-to-npu")
 _lower("buffers.mlir", "product.mlir", *_FIFOS, *_IDS)
 _lower("flows.mlir", "buffers.mlir", "aie-assign-buffer-addresses")
 _lower("routed.mlir", "flows.mlir", "aie-create-pathfinder-flows")
 _lower("numbered_tasks.mlir", "tasks.mlir", *_FIFOS, *_IDS, *_TASKS)
-_lower("commands.mlir", "numbered_tasks.mlir", "aie-dma-tasks-to-npu", "aie-dma-to-npu")
+_lower("commands.mlir", "numbered_tasks.mlir", *_COMMANDS)
+_lower("few_commands.mlir", "few_tasks.mlir", *_FIFOS, *_IDS, *_TASKS, *_COMMANDS)
 _derive("insts.bin", "tasks.mlir", "compile", "tasks.mlir", "--get-npu-insts", "--npu-insts-name=insts.bin")
 _derive("tasks/cert.asm", "tasks.mlir", "compile", "tasks.mlir", "--get-cert", "--output-dir=tasks")
 _derive("tables/cert.asm", "tables.mlir", "compile", "tables.mlir", "--get-cert", "--output-dir=tables")
@@ -87,8 +89,8 @@ def _alike(command: str, tool: str, task: str, source: str, *flags: str, compare
     return Case(f"{command} {task}", source, Command("aiekit", command, *flags, source, "-o", ours), [rival])
 
 
-def _opt(flag: str, source: str) -> Case:
-    return _alike("opt", "aie-opt", flag, source, flag)
+def _opt(flags: str, source: str) -> Case:
+    return _alike("opt", "aie-opt", flags, source, *flags.split())
 
 
 def _translate(flag: str, source: str, *flags: str, compared: bool = False) -> Case:
@@ -110,11 +112,15 @@ CASES = [
     *(_compile(f"{name}.mlir", "cert") for name in ("product", "few_tasks", "few_layers", "tables")),
     *(_compile(f"{name}.mlir", "ctrlpkt") for name in ("product", "tables")),
     Case("aiekit.compile(text).insts(), again", "tiny.mlir", _REPEATED, _compile("tiny.mlir", "npu-insts").theirs),
+    _opt("--aie-objectFifo-stateful-transform", "tiny.mlir"),
     _opt("--aie-objectFifo-stateful-transform", "product.mlir"),
     _opt("--aie-assign-buffer-addresses", "buffers.mlir"),
     _opt("--aie-create-pathfinder-flows", "flows.mlir"),
+    _opt("--convert-aie-to-transaction", "routed.mlir"),
+    _opt("--aie-standard-lowering", "routed.mlir"),
     _opt("--canonicalize", "tasks.mlir"),
     _opt("--aie-dma-tasks-to-npu", "numbered_tasks.mlir"),
+    _opt("--aie-npu-to-cert --cert-legalize-pages", "few_commands.mlir"),
     _translate("--aie-npu-to-binary", "commands.mlir", compared=True),
     _translate("--aie-generate-cdo", "routed.mlir", "--work-dir-path=."),
     _asm("aie2ps", "tasks/cert.asm"),

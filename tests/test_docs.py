@@ -19,7 +19,7 @@ from aiekit.driver.options import Options
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The first installs aiekit, and the second takes minutes.
-NOT_RUN = ("python3 -m venv", "python benchmarks/", "python -m benchmarks")
+NOT_RUN = ("python3 -m venv", "python -m benchmarks")
 
 
 @pytest.fixture

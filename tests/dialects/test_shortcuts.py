@@ -54,7 +54,20 @@ def test_stencils_print_a_lowered_design():
 )
 def test_stamped_dense_lists_are_those_of_the_plain_parser(element, lists):
     lines = [f"memref.global @g{n} : memref<2x{element}> = dense<{values}>" for n, values in enumerate(lists)]
-    source, outcomes = Source("test.mlir", "\n".join(["module {", *lines, "}"])), []
+    assert_stamping_changes_nothing("module {", *lines, "}")
+
+
+@given(st.lists(st.tuples(st.sampled_from([0, 7, -1, 2**31, 2**32]), st.integers(0, 6), st.integers(0, 5)), min_size=6))
+def test_stamped_switches_are_those_of_the_plain_parser(switches):
+    blocks = [
+        f"^b{n}:\n  cf.switch %x : i32, [\n  default: ^b{usual},\n    {value}: ^b{other}\n  ]\n^end{n}:\n  return"
+        for n, (value, usual, other) in enumerate(switches)
+    ]
+    assert_stamping_changes_nothing("func.func @f(%x: i32) {", "cf.br ^b0", *blocks, "}")
+
+
+def assert_stamping_changes_nothing(*lines):
+    source, outcomes = Source("test.mlir", "\n".join(lines)), []
     for reader in (lambda: read_module(source), DesignParser(source).read):
         try:
             outcomes.append(print_module(reader()))

@@ -1,4 +1,4 @@
-"""Reads MLIR text into xDSL's IR, quickly. All use of xDSL's private names is in this package."""
+"""Reads MLIR text into xDSL's IR, quickly."""
 
 from xdsl.dialects.builtin import ModuleOp
 

@@ -74,7 +74,7 @@ class _Simplifier:
 
     def visit(self, op: Operation, constants: _Constants) -> Operation | None:
         """Simplify an op, and give the one to visit next."""
-        following, name = op._next_op, op.name
+        following, name = op.next_op, op.name
         if name == "arith.constant":
             constants.adopt(op)
         elif name in _BRANCHING and (taken := _taken_branch(op)) is not None:
