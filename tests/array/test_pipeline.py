@@ -2,6 +2,7 @@ import pytest
 from support import device_text, error_of, line_with, opt, read
 
 from aiekit.array.pipeline import ArrayOptions, lower_array
+from aiekit.diagnostics import collect_warnings
 from aiekit.dialects.printer import print_module
 
 COPY = device_text("""%shim = aie.logical_tile<ShimNOCTile>(?, ?)
@@ -99,3 +100,42 @@ def test_a_fifo_too_large_for_any_descriptor_is_refused():
 
 def test_a_design_without_a_device_gets_the_first_one():
     assert "aie.device(xcvc1902)" in opt("%t = aie.tile(7, 8)", "aie-canonicalize-device")
+
+
+TWO_TILES = "%shim = aie.tile(0, 0)\n%t = aie.tile(0, 2)\n%u = aie.tile(0, 3)\n"
+FEED = "aie.objectfifo @feed(%shim, {%t}, 2 : i32) : !aie.objectfifo<memref<16xi32>>"
+
+
+def test_a_fifo_keeps_off_the_channel_of_a_multicast():
+    multicast = "aiex.multicast(%shim, DMA : 0) { aiex.multi_dest<%u, DMA : 0> }\n"
+    assert "MM2S, 1)" in physical(device_text(TWO_TILES + multicast + FEED))
+
+
+def test_packet_ids_below_the_highest_in_use_are_given_out_too():
+    flow = "aie.packet_flow(31) { aie.packet_source<%t, DMA : 0> aie.packet_dest<%u, DMA : 0> }\n"
+    assert "MM2S, 0, <pkt_type = 0, pkt_id = 0>" in physical(
+        device_text(TWO_TILES + flow + FEED), packet_switched_fifos=True
+    )
+
+
+@pytest.mark.parametrize("place", ["{}", "aie.mem(%t) {{ {} aie.end }}"])
+def test_an_op_that_nothing_runs_is_warned_of(place):
+    values = "%b = aie.buffer(%t) : memref<i32>\n%c = arith.constant 1 : i32\n"
+    text = device_text(TWO_TILES + values + place.format("memref.store %c, %b[] : memref<i32>"))
+    with collect_warnings() as warnings:
+        physical(text)
+    assert [(each.location.line, each.message[:12]) for each in warnings] == [(6, "nothing runs")]
+
+
+@pytest.mark.parametrize("holder", ["aie.core(%t) {{ {} aie.end }}", "aie.runtime_sequence() {{ {} }}"])
+@pytest.mark.parametrize(
+    "op",
+    [
+        "aie.flow(%t, DMA : 0, %u, DMA : 0)",
+        "aie.cascade_flow(%u, %t)",
+        "aie.mem(%u) { aie.end }",
+        "aie.switchbox(%u) {}",
+    ],
+)
+def test_part_of_the_array_cannot_hide_inside_a_program(holder, op):
+    assert "directly inside" in error_of(read, device_text(TWO_TILES + holder.format(op))).message

@@ -140,3 +140,12 @@ def test_pipelines_get_a_core_each_and_no_shim_is_oversubscribed(lengths):
     assert len(set(cores)) == sum(lengths)
     assert all(place.row >= 2 for place in cores)
     assert all(place.row == 0 and shims.count(place) <= 2 for place in shims)
+
+
+def test_tiles_whose_flows_name_one_channel_are_not_merged():
+    flows = "aie.flow(%s0, DMA : 0, %c0, DMA : 0)\naie.flow(%s1, DMA : {}, %c1, DMA : 0)"
+    apart, merged = (places(design("s0 s1 c0 c1", extra=flows.format(channel))) for channel in (0, 1))
+    assert (apart["s0"], apart["s1"], merged["s1"]) == ((0, 0), (1, 0), (0, 0))
+    with collect_warnings() as warnings:
+        places(design("s0(0,?) s1(0,?) c0 c1", extra=flows.format(0)))
+    assert "already use a DMA channel" in warnings[0].message

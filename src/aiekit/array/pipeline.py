@@ -18,6 +18,7 @@ from aiekit.array.multicast import lower_broadcast_packets, lower_multicasts
 from aiekit.array.overlay import add_control_overlay, assign_controller_ids
 from aiekit.array.routing import find_routes
 from aiekit.array.scratchpad import lower_scratchpad_parameters
+from aiekit.array.strays import warn_of_strays
 from aiekit.array.tiles import ensure_device, tidy_tiles
 from aiekit.array.trace import lower_traces
 from aiekit.dialects.aie.device import DeviceOp
@@ -75,6 +76,10 @@ def lower_array(module: ModuleOp, options: ArrayOptions) -> LoweredArray:
     """Lower a verified module in place."""
     ensure_device(module)
     for device in _devices(module):
+        warn_of_strays(device)
+        # Placement, traces and FIFOs must see every flow, to keep off its channels.
+        lower_broadcast_packets(device)
+        lower_multicasts(device)
         _place(device, options)
         lower_traces(device)
         tidy_tiles(device)
@@ -92,8 +97,6 @@ def lower_array(module: ModuleOp, options: ArrayOptions) -> LoweredArray:
         assign_lock_ids(device)
         assign_descriptor_ids(device)
         lower_cascade_flows(device)
-        lower_broadcast_packets(device)
-        lower_multicasts(device)
         assign_controller_ids(device)
     if not early_overlay:
         add_control_overlay(module)

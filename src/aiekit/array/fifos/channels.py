@@ -1,14 +1,12 @@
 """Gives each end a DMA channel or a stream port that nothing else uses, and each packet-switched FIFO an id."""
 
 from collections.abc import Collection, Iterable, Iterator
-from itertools import count
-from typing import Any
 
 from xdsl.ir import Operation, SSAValue
 
 from aiekit.array.fifos.plan import End, Fifo
 from aiekit.diagnostics import Note
-from aiekit.dialects.aie.attributes import PacketInfo
+from aiekit.dialects.aie.attributes import PacketInfo, PacketInfoAttr
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma import DMAEngine, ShimDMAAllocationOp
 from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp
@@ -17,6 +15,7 @@ from aiekit.dialects.aie.tiles import tile_like
 from aiekit.dialects.base import error_at, note_at
 from aiekit.hardware.devices import LARGEST_PACKET_ID, NEIGHBOUR_DMA_CHANNELS, Device
 from aiekit.hardware.kinds import Bundle, Direction, Port, Tile, TileKind
+from aiekit.hardware.packet_ids import IDS
 
 Holders = dict[tuple[Tile | None, Bundle, Direction], dict[int, Operation]]
 Claim = tuple[Operation, SSAValue, Direction, Port]
@@ -101,22 +100,28 @@ def holder_note(op: Operation, what: str, channel: int) -> Note:
     return note_at(op, f"{what} {channel} is held by {f'@{name}' if name else f'this {op.name}'}")
 
 
+def unused_packet_ids(ops: Collection[Operation], more: Iterable[int] = ()) -> Iterator[int]:
+    """Those above the highest that the design names, as in MLIR-AIE, and then those that it left out."""
+    named = {*more, *(op.packet_id for op in ops if isinstance(op, PacketFlowOp))}
+    routes = (op.properties.get("packet") for op in ops if op.name == "aie.route")
+    named.update(packet.data.pkt_id for packet in routes if isinstance(packet, PacketInfoAttr))
+    highest = max(named, default=-1)
+    return iter(sorted(set(IDS) - named, key=lambda number: (number < highest, number)))
+
+
 def assign_packet_ids(device: DeviceOp, fifos: Collection[Fifo], ops: Collection[Operation], every: bool) -> None:
-    """With `every`, all FIFOs between DMAs travel in packets. New ids follow the highest that the design names."""
+    """With `every`, all FIFOs between DMAs travel in packets."""
     chosen = [fifo for fifo in fifos if fifo.home is None and (every or fifo.op.transport.packet)]
-    named = [op.packet_id for op in ops if isinstance(op, PacketFlowOp)]
-    routes: list[Any] = [op.properties.get("packet") for op in ops if op.name == "aie.route"]
-    named += [packet.data.pkt_id for packet in routes if packet is not None]
-    named += [packet_id for fifo in chosen if (packet_id := fifo.op.transport.packet_id) is not None]
-    fresh = count(max(named, default=-1) + 1)
+    stated = (fifo.op.transport.packet_id for fifo in chosen)
+    fresh = unused_packet_ids(ops, [number for number in stated if number is not None])
     for fifo in chosen:
         transport = fifo.op.transport
         if fifo.op.integer("plio") or any(end.is_stream for end in fifo.ends):
             if transport.packet:
                 raise error_at(fifo.op, f"@{fifo.name} cannot travel in packets: only a DMA adds and strips headers")
             continue
-        packet_id = next(fresh) if transport.packet_id is None else transport.packet_id
-        if packet_id > LARGEST_PACKET_ID:
+        packet_id = next(fresh, None) if transport.packet_id is None else transport.packet_id
+        if packet_id is None:
             message = f"the packet ids, 0 to {LARGEST_PACKET_ID}, have run out"
             raise error_at(device, message, note_at(fifo.op, f"@{fifo.name} needs one more"))
         fifo.packet = PacketInfo(transport.packet_type, packet_id)

@@ -1,12 +1,11 @@
 """Turns routes into flows, once the FIFOs have their channels: each endpoint takes one that is left."""
 
 from collections import Counter
-from itertools import count
 
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from aiekit.array.fifos.channels import Claim, holder_note, holders_of
+from aiekit.array.fifos.channels import Claim, holder_note, holders_of, unused_packet_ids
 from aiekit.array.fifos.references import naming_ops
 from aiekit.dialects.aie.attributes import NO_PACKET_ID, PacketInfo, PacketInfoAttr
 from aiekit.dialects.aie.device import DeviceOp
@@ -66,11 +65,10 @@ class _Lowering:
 
     def choose_packet_ids(self) -> None:
         packets = {route: route.packet.data for route in ops_of(self.device.block, RouteOp) if route.packet}
-        named = [op.packet_id for op in ops_of(self.device.block, PacketFlowOp)]
-        fresh = count(max([NO_PACKET_ID, *named, *(packet.pkt_id for packet in packets.values())]) + 1)
+        fresh = unused_packet_ids(list(self.device.block.ops))
         for route, packet in packets.items():
             if packet.pkt_id == NO_PACKET_ID:
-                if (number := next(fresh)) > LARGEST_PACKET_ID:
+                if (number := next(fresh, None)) is None:
                     raise error_at(route, f"the packet ids, 0 to {LARGEST_PACKET_ID}, have run out")
                 route.packet = PacketInfoAttr(packet._replace(pkt_id=number))
 

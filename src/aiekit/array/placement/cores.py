@@ -7,7 +7,7 @@ core are kept for its peers while there are others to be had.
 
 from collections import defaultdict
 
-from aiekit.array.placement.demands import Bond
+from aiekit.array.placement.demands import Bond, is_logical_core
 from aiekit.array.placement.floorplan import Floorplan, allows
 from aiekit.diagnostics import AiekitError, Note
 from aiekit.dialects.aie.tiles import LogicalTileOp, TileLike, TileOp
@@ -47,7 +47,7 @@ class CorePlacer:
 
     def need(self, tile: TileLike) -> int:
         """How many of a core's peers must be its neighbours."""
-        if not (isinstance(tile, LogicalTileOp) and tile.kind == TileKind.CoreTile):
+        if not is_logical_core(tile):
             return 0
         peers = self.demands.peers[tile]
         return sum(max(0, len(peers[direction]) - self.spare_channels(tile, direction)) for direction in Direction)

@@ -55,6 +55,8 @@ class Demands:
         self.buffers = ops_of(device.block, BufferOp)
         # By direction, an op for each DMA channel that a tile needs wherever it lies.
         self.channels: defaultdict[TileLike, tuple[list[Operation], list[Operation]]] = defaultdict(_by_direction)
+        # The DMA channels that flows name by number, each with the first such flow.
+        self.numbered: defaultdict[TileLike, dict[tuple[Direction, int], Operation]] = defaultdict(dict)
         # By direction, the other end of each FIFO between logical cores, which needs no channel between neighbours.
         self.peers: defaultdict[TileLike, tuple[list[TileLike], list[TileLike]]] = defaultdict(lambda: ([], []))
         self.bonds: defaultdict[TileLike, list[Bond]] = defaultdict(list)
@@ -102,6 +104,8 @@ class Demands:
                     if port.bundle == Bundle.DMA and (tile, direction, port.channel) not in counted:
                         counted.add((tile, direction, port.channel))
                         self.channels[tile_like(tile)][direction].append(flow)
+                        if port.channel >= 0:
+                            self.numbered[tile_like(tile)][direction, port.channel] = flow
 
     def channel_counts(self, tile: TileLike) -> tuple[int, int]:
         inputs, outputs = self.channels[tile]

@@ -1,6 +1,6 @@
 """Places memory and shim tiles, busiest first, as near as their channels allow to the cores that they serve.
 
-Several logical tiles may share one tile.
+Several logical tiles may share one tile, though not if they can help it where their flows name the same channel.
 """
 
 from collections import Counter
@@ -26,6 +26,7 @@ def place_feeders(plan: Floorplan, merge: bool) -> None:
         target = columns.best_for(tile) if tile.col is None else tile.integer("col")
         ranked = [
             (
+                tile.col is None and bool(plan.rival_flows(tile, site)),
                 not plan.has_channels(site, inputs + declared[site, 0], outputs + declared[site, 1]),
                 abs(site.col - target),
                 sum(plan.load[site]),

@@ -73,7 +73,7 @@ class _Search:
         market.steps += 1
         masters = tuple(sorted((*route.hops[slave], master))) if slave in route.hops else (master,)
         load, clusters = market.load(slave), market.clusters(slave >> PORT_BITS)
-        faults = not load.rules_fit(masters if masters in load.groups else (), route.ids)
+        faults = int(not load.rules_fit(masters if masters in load.groups else (), route.ids))
         if masters not in clusters.get(master, ()):
             faults += max(0, len({masters}.union(*(clusters.get(each, ()) for each in masters))) - MSELS)
         return faults * market.pressure

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 from xdsl.dialects.builtin import ArrayAttr, IndexType, StringAttr, UnitAttr
 from xdsl.irdl import opt_prop_def, region_def, result_def
 
-from aiekit.dialects.aie.device import DeviceOp, EndOp
+from aiekit.dialects.aie.device import TOP_LEVEL, DeviceOp, EndOp
 from aiekit.dialects.aie.tiles import TileElement, tile_like
 from aiekit.dialects.base import (
     BoolAttr,
@@ -32,7 +32,7 @@ _WIDEST_STACK_ALIGNMENT = 64
 QUEUE_OPS = ("aie.dma_push_queue", "aie.dma_poll_for_queue_space")
 
 
-@define_op("aie.core", "`(` $tile `)` $body attr-dict")
+@define_op("aie.core", "`(` $tile `)` $body attr-dict", parents=TOP_LEVEL)
 class CoreOp(TileElement):
     KINDS: ClassVar[tuple[TileKind, ...]] = (TileKind.CoreTile,)
 

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 
 MAIN = StringAttr("main")
+# Where the parts of an array stand. A module without a device is taken for one.
+TOP_LEVEL = ("aie.device", "builtin.module")
 _OLDEST_UNITS = (
     "a design for 'ipu' from before 19 March 2024 counts a descriptor's offset in bytes, and its sizes and strides in "
     "words: they are read as elements here, so check them, then write npu1"

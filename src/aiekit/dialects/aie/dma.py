@@ -23,6 +23,7 @@ from xdsl.irdl import (
 from xdsl.traits import IsTerminator, NoTerminator, SymbolOpInterface
 
 from aiekit.dialects.aie.attributes import PacketInfo, PacketInfoAttr, format_record, parse_record
+from aiekit.dialects.aie.device import TOP_LEVEL
 from aiekit.dialects.aie.dma_bd import DMABDOp
 from aiekit.dialects.aie.memory import TRUE
 from aiekit.dialects.aie.memory_rules import ENGINES
@@ -78,17 +79,17 @@ class DMAEngine(TileElement):
         return simplify_chains(self)
 
 
-@define_op("aie.mem", _ENGINE_SYNTAX)
+@define_op("aie.mem", _ENGINE_SYNTAX, parents=TOP_LEVEL)
 class MemOp(DMAEngine):
     KINDS: ClassVar[tuple[TileKind, ...]] = (TileKind.CoreTile,)
 
 
-@define_op("aie.memtile_dma", _ENGINE_SYNTAX)
+@define_op("aie.memtile_dma", _ENGINE_SYNTAX, parents=TOP_LEVEL)
 class MemTileDMAOp(DMAEngine):
     KINDS: ClassVar[tuple[TileKind, ...]] = (TileKind.MemTile,)
 
 
-@define_op("aie.shim_dma", _ENGINE_SYNTAX)
+@define_op("aie.shim_dma", _ENGINE_SYNTAX, parents=TOP_LEVEL)
 class ShimDMAOp(DMAEngine):
     KINDS: ClassVar[tuple[TileKind, ...]] = (TileKind.ShimNOCTile,)
 

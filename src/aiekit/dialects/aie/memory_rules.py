@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from aiekit.dialects.aie.device import TOP_LEVEL
 from aiekit.dialects.aie.tiles import TileElement, TileOp, tile_like
 from aiekit.dialects.base import error_at, note_at, ops_of
 from aiekit.hardware.kinds import LockAction
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from aiekit.hardware.devices import Device
 
 ENGINES = ("aie.mem", "aie.memtile_dma", "aie.shim_dma")
-_TOP_LEVEL = ("aie.device", "builtin.module")
 # Ops that act on one tile, and which of their operands it is.
 _ON_A_TILE = dict.fromkeys(("aie.core", *ENGINES, "aiex.dma_configure_task"), 0) | {"aiex.dma_start_bd_chain": -1}
 # The controller reaches every tile, and a chain gets its tile where it is started.
@@ -41,7 +41,7 @@ def check_reached(element: TileElement, hardware: Device) -> None:
             site = site.parent_op()
         if site is None:
             parent = use.operation.parent_op()
-            if parent is not None and parent.name not in _TOP_LEVEL:
+            if parent is not None and parent.name not in TOP_LEVEL:
                 raise error_at(
                     element, f"{element.label} is used outside any tile", note_at(use.operation, "used here")
                 )

@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import I8, DenseArrayBase, IndexType, IntegerAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import operand_def, opt_prop_def, prop_def, region_def, var_operand_def
 
-from aiekit.dialects.aie.device import EndOp
+from aiekit.dialects.aie.device import TOP_LEVEL, EndOp
 from aiekit.dialects.aie.waypoints import VIA_SYNTAX, Vias, Waypoint, waypoints_of
 from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, define_op, error_at, int_attr, ops_of
 from aiekit.hardware.kinds import Bundle, Port
@@ -103,6 +103,7 @@ class _Pinned(AieOp):
     "`(` $source `,` $source_bundle `:` $source_channel `,` $dest `,` $dest_bundle `:` $dest_channel `)` "
     f"{VIA_SYNTAX} attr-dict",
     keywords=BOTH_ENDS,
+    parents=TOP_LEVEL,
 )
 class FlowOp(Link, _Pinned):
     source = operand_def(IndexType)
@@ -149,7 +150,12 @@ class PacketDestOp(PortOp):
     pass
 
 
-@define_op("aie.packet_flow", f"`(` $ID (`,` `mask` `=` $mask^)? `)` $ports {VIA_SYNTAX} attr-dict", implicit_end=True)
+@define_op(
+    "aie.packet_flow",
+    f"`(` $ID (`,` `mask` `=` $mask^)? `)` $ports {VIA_SYNTAX} attr-dict",
+    parents=TOP_LEVEL,
+    implicit_end=True,
+)
 class PacketFlowOp(_Pinned):
     ID = prop_def(I8Attr)
     mask = opt_prop_def(I8Attr)
@@ -206,7 +212,7 @@ class PacketFlowOp(_Pinned):
             raise error_at(self, "a packet flow with 'via' has one source and one destination")
 
 
-@define_op("aie.cascade_flow", "`(` $source_tile `,` $dest_tile `)` attr-dict")
+@define_op("aie.cascade_flow", "`(` $source_tile `,` $dest_tile `)` attr-dict", parents=TOP_LEVEL)
 class CascadeFlowOp(AieOp):
     source_tile = operand_def(IndexType)
     dest_tile = operand_def(IndexType)

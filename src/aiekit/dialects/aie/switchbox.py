@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.irdl import operand_def, opt_prop_def, prop_def, region_def, result_def, var_operand_def
 
+from aiekit.dialects.aie.device import TOP_LEVEL
 from aiekit.dialects.aie.routing import (
     BOTH_ENDS,
     I8Attr,
@@ -162,7 +163,7 @@ class Interconnect(TileElement):
         return self.connections.block
 
 
-@define_op("aie.switchbox", "`(` $tile `)` $connections attr-dict", implicit_end=True)
+@define_op("aie.switchbox", "`(` $tile `)` $connections attr-dict", parents=TOP_LEVEL, implicit_end=True)
 class SwitchboxOp(Interconnect):
     def check(self, scope: Scope) -> None:
         from aiekit.dialects.aie.switch_rules import check_switchbox
@@ -170,7 +171,7 @@ class SwitchboxOp(Interconnect):
         check_switchbox(self, scope.hardware)
 
 
-@define_op("aie.shim_mux", "`(` $tile `)` $connections attr-dict", implicit_end=True)
+@define_op("aie.shim_mux", "`(` $tile `)` $connections attr-dict", parents=TOP_LEVEL, implicit_end=True)
 class ShimMuxOp(Interconnect):
     KINDS: ClassVar[tuple[TileKind, ...]] = SHIM_KINDS
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from xdsl.irdl import prop_def, region_def
 
+from aiekit.dialects.aie.device import TOP_LEVEL
 from aiekit.dialects.aie.routing import PORT_SYNTAX, I8Attr, PortOp, check_contents
 from aiekit.dialects.base import AieOp, define_op
 from aiekit.hardware.kinds import Bundle
@@ -21,7 +22,7 @@ class MultiDestOp(PortOp):
     pass
 
 
-@define_op("aiex.multicast", _SOURCE_SYNTAX, keywords={"bundle": Bundle}, implicit_end=True)
+@define_op("aiex.multicast", _SOURCE_SYNTAX, keywords={"bundle": Bundle}, parents=TOP_LEVEL, implicit_end=True)
 class MulticastOp(PortOp):
     ports = region_def()
 
@@ -44,7 +45,7 @@ class BPIDOp(AieOp):
         check_contents(self, BPDestOp)
 
 
-@define_op("aiex.broadcast_packet", _SOURCE_SYNTAX, keywords={"bundle": Bundle}, implicit_end=True)
+@define_op("aiex.broadcast_packet", _SOURCE_SYNTAX, keywords={"bundle": Bundle}, parents=TOP_LEVEL, implicit_end=True)
 class BroadcastPacketOp(PortOp):
     ports = region_def()
 
