@@ -43,3 +43,19 @@ def test_a_clone_uses_its_own_values():
     copy = construct.clone(function, {})
     assert copy.is_structurally_equivalent(function)
     assert all(copy.is_ancestor(operand.owner) for op in copy.walk() for operand in op.operands)
+
+
+def test_a_clone_uses_its_own_blocks_though_they_run_out_of_order():
+    function = read("""func.func @f(%n : index) -> index {
+      cf.br ^first(%n : index)
+    ^second:
+      %sum = arith.addi %given, %twice : index
+      return %sum : index
+    ^first(%given : index):
+      %twice = arith.addi %given, %given : index
+      cf.br ^second
+    }""").body.block.first_op
+    copy = construct.clone(function, {})
+    assert str(copy).count("arith.addi") == 2
+    assert all(copy.is_ancestor(operand.owner) for op in copy.walk() for operand in op.operands)
+    assert all(copy.is_ancestor(block) for op in copy.walk() for block in op.successors)

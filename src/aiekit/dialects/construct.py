@@ -160,17 +160,8 @@ def empty_block() -> Block:
     return block
 
 
-def clone(op: OpT, mapping: dict[SSAValue, SSAValue]) -> OpT:
-    """A copy that uses the values in `mapping` in place of the originals, and adds its own results to it."""
-    if op._successors or any(region._first_block is not region._last_block for region in op.regions):
-        return op.clone(mapping)
-    regions = []
-    for region in op.regions:
-        regions.append(Region())
-        if (block := region._first_block) is not None:
-            regions[-1].add_block(copy := Block(arg_types=block.arg_types))
-            mapping.update(zip(block.args, copy.args, strict=True))
-            insert([clone(inner, mapping) for inner in block.ops], copy)
+def clone(op: OpT, mapping: dict[SSAValue, SSAValue], blocks: Mapping[Block, Block] = {}) -> OpT:
+    """A copy that uses the values and blocks mapped in place of the originals. Its own values join the mapping."""
     made = create(
         type(op),
         operands=[mapping.get(value, value) for value in op._operands],
@@ -178,7 +169,21 @@ def clone(op: OpT, mapping: dict[SSAValue, SSAValue]) -> OpT:
         properties=op.properties,
         attributes=op.attributes,
         location=op.location,
-        regions=regions,
+        successors=[blocks.get(block, block) for block in op._successors],
+        regions=[_clone_region(region, mapping) for region in op.regions],
     )
-    mapping.update(zip(op.results, made.results, strict=True))
+    mapping.update(zip(op.results, made.results))
     return made
+
+
+def _clone_region(region: Region, mapping: dict[SSAValue, SSAValue]) -> Region:
+    copies = {block: Block(arg_types=block.arg_types) if block._args else empty_block() for block in region.blocks}
+    for block, copy in copies.items():
+        mapping.update(zip(block._args, copy._args))
+        insert([clone(op, mapping, copies) for op in block.ops], copy)
+    # A block may use the values of a later one.
+    for block in list(copies)[2:]:
+        for value in (*block._args, *(result for op in block.ops for result in op.results)):
+            for use in [use for use in value.uses if not region.is_ancestor(use.operation)]:
+                use.operation.operands[use.index] = mapping[value]
+    return Region(copies.values())

@@ -81,7 +81,7 @@ class _Imports:
             if isinstance(op, TileOp) and op.tile in self.tiles:
                 self.copies[op] = self._shared_tile(op)
             else:
-                self.copies[op] = copied = op.clone()
+                self.copies[op] = copied = clone(op, {})
                 self.adopt([copied], source)
                 self._add(copied, self.first_sequence if is_symbol else self.top)
         return self.copies[op]

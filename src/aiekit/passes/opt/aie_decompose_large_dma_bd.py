@@ -16,6 +16,7 @@ from aiekit.dialects.aiex.fields import FALSE
 from aiekit.dialects.aiex.tasks import DMAConfigureTaskForOp, DMAConfigureTaskOp, TaskOp
 from aiekit.dialects.aiex.transfers import NpuDmaMemcpyNdOp
 from aiekit.dialects.base import AieOp, int_attr, located, location_of, replace
+from aiekit.dialects.construct import clone
 from aiekit.hardware.kinds import Direction
 from aiekit.passes.sequences import sequence_ops
 
@@ -46,8 +47,7 @@ def _split_transfer(op: NpuDmaMemcpyNdOp, channel: Channel, spares: SpareIds) ->
         warn(message, location_of(op))
     parts = []
     for piece, number in zip(pieces, spares.ids(op, channel, len(pieces))):
-        part = op.clone()
-        assert isinstance(part, NpuDmaMemcpyNdOp)
+        part = clone(op, {})
         part.set_loops(piece)
         part.properties["id"] = int_attr(number, 64)
         if piece is not pieces[-1]:

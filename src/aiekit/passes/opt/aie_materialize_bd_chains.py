@@ -5,6 +5,7 @@ from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aiex.chains import ChainStart
 from aiekit.dialects.aiex.tasks import DMAStartTaskOp
 from aiekit.dialects.base import replace
+from aiekit.dialects.construct import clone
 from aiekit.passes.sequences import sequence_ops, task_on_channel
 
 
@@ -12,7 +13,7 @@ def run(device: DeviceOp) -> None:
     site = Site(device)
     for op in sequence_ops(device):
         if isinstance(op, ChainStart):
-            body = op.chain(site.scope).clone().detach_region(0)
+            body = clone(op.chain(site.scope), {}).detach_region(0)
             entry = body.blocks[0]
             for parameter, argument in zip(entry.args, op.operands):
                 parameter.replace_all_uses_with(argument)
