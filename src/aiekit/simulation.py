@@ -15,11 +15,11 @@ from aiekit.driver.simulated import Binaries, File
 from aiekit.files import write_outputs
 from aiekit.sim.arguments import Arguments, Array, scratchpad_words
 from aiekit.sim.controller import Controller
+from aiekit.sim.hangs import HangError
 from aiekit.sim.machine import Machine
 from aiekit.sim.origins import Origins
-from aiekit.sim.outcome import SimulationError, SimulationResult
 from aiekit.sim.programs import Kernels, Programs
-from aiekit.sim.results import HangError
+from aiekit.sim.results import SimulationError, SimulationResult
 from aiekit.sim.scheduler import RandomScheduler, Scheduler
 from aiekit.sim.timeline import Timeline
 from aiekit.sim.watchdog import STEP_LIMIT, Watchdog
@@ -28,6 +28,9 @@ __all__ = ["Progress", "SimulationError", "SimulationResult", "simulate"]
 
 ROUTES = ("txn", "cert", "ctrlpkt")
 SCHEDULES = ("ahead", "random")
+
+# More than a whole array is made of, so that few of its objects are scanned while they live.
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 class Progress(NamedTuple):
@@ -78,7 +81,7 @@ def simulate(
     controller = Controller(machine, watchdog, scratchpad_words(build.design.module, parameters or {}))
     feed, failure = binaries.feeder(via), None
     try:
-        with _collecting_only_the_run():
+        with _collecting_seldom():
             feed(controller)
             watchdog.finish()
     except AiekitError as error:
@@ -109,13 +112,18 @@ def _check_options(build: object, via: str, schedule: str, step_limit: int, fore
 
 
 @contextmanager
-def _collecting_only_the_run() -> Iterator[None]:
-    """Each reconfiguration leaves an array's worth of garbage, but scanning the IR for it would double the time."""
-    with collector_paused():
+def _collecting_seldom() -> Iterator[None]:
+    """Each reconfiguration leaves an array's worth of garbage, so the collector runs even if the caller paused it."""
+    thresholds, was_paused = gc.get_threshold(), not gc.isenabled()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    if was_paused:
+        # This spares a scan of the IR. It would also keep the garbage of earlier runs from a caller who collects.
         gc.freeze()
         gc.enable()
-        try:
-            yield
-        finally:
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+        if was_paused:
             gc.disable()
             gc.unfreeze()

@@ -41,6 +41,14 @@ def test_warnings_are_printed_and_listed(tmp_path):
     assert sum("without regard to banks" in message for _, message, *_ in data["messages"]) == 1
 
 
+def test_cores_without_programs_are_named_on_the_page_alone(tmp_path):
+    design = tmp_path / "design.mlir"
+    design.write_text(adder())
+    outcome, data = report(tmp_path, design)
+    assert not outcome.stderr
+    assert ["has no program" in message for _, message, *_ in data["messages"]] == [True]
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -104,6 +104,18 @@ def test_a_core_that_ends_too_soon_is_the_starved_end():
     assert (last.kind, last.reason) == ("core", "has reached the end of its program")
 
 
+@pytest.mark.parametrize(("control", "starved"), [(0x1DE00, "S2MM"), (0x1DE10, "MM2S")])
+def test_a_channel_that_was_reset_while_it_waited_is_the_starved_end(control, starved):
+    reset = f"""%control = arith.constant {0x200000 + control} : i32
+%reset = arith.constant 2 : i32
+aiex.npu.write32(%control, %reset) : i32, i32
+"""
+    text = device(adder(), send_and_receive(16).replace("%receive = ", reset + "%receive = "))
+    last = failure(text).result.deadlock.chain[-1]
+    assert last.actor.endswith(f"{starved} 0 on tile (0, 2)")
+    assert last.reason.startswith("lost its task to a reset")
+
+
 def test_a_wait_for_a_task_that_asked_for_no_token():
     text = device(adder(), send_and_receive(16)).replace(WAIT, "aiex.npu.dma_wait {symbol = @up}")
     assert "whose last task did not ask for one" in str(failure(text))

@@ -4,6 +4,7 @@ import io
 import json
 import runpy
 import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -125,6 +126,13 @@ def test_a_kernel_that_raises_is_reported_at_its_call_and_its_own_line():
 def test_a_core_that_leaves_its_buffer_is_an_error():
     body = f"memref.store %one, %y[%size] : {words(16)}"
     assert "writes element 16" in str(failure(device(adder(body=body), send_and_receive(32))))
+
+
+def test_runs_in_a_loop_let_go_of_their_arrays():
+    built, arrays = build(device(adder(), send_and_receive(16))), []
+    for _ in range(60):
+        arrays.append(weakref.ref(aiekit.simulate(built, counting(16)).arguments[0]))
+    assert sum(array() is not None for array in arrays) < 30
 
 
 def test_a_misspelt_buffer_gets_a_suggestion():

@@ -91,11 +91,19 @@ def test_scratchpad_parameters_reach_cores_and_descriptors():
     assert result.arguments[1][:2].tolist() == [77, 6]
 
 
+def test_a_word_of_the_scratchpad_that_has_no_name_is_given_by_its_number():
+    create = "aiex.npu.create_scratchpad {size = 8 : ui32}"
+    update = "aiex.npu.update_from_scratchpad {state_table_idx = 1 : ui8, buffer = @pair, address = 0 : ui32}"
+    text = device(f'%pair = aie.buffer(%core) {{sym_name = "pair"}} : {words(2)}', sequence(1, create, update))
+    assert run(text, parameters={"1": 168}).buffer("pair").tolist() == [168, 0]
+
+
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
         ({"other": 1}, "it has amount, skip"),
         ({"amount": 1 << 30}, "do not fit the 30"),
+        ({"1": -1}, "holds 32 bits"),
         ({"skip": 0.5}, "cannot hold 0.5"),
     ],
 )

@@ -11,7 +11,7 @@ from aiekit.driver.build import Build
 from aiekit.files import write_outputs
 from aiekit.report.page import html_report
 from aiekit.report.survey import Run
-from aiekit.sim.outcome import SimulationError
+from aiekit.sim.results import SimulationError
 
 _DESCRIPTION = """\
 Write one self-contained HTML page: the array and its routes, each tile's memory and resources, the decoded commands,

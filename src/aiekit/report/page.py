@@ -38,9 +38,10 @@ def html_report(
         if sequence:
             build.design.sequence(owner, sequence)
     survey = Survey(build, run, sequence)
+    missing = survey.missing_programs()
     with collect_warnings(pass_on=True) as further:
         data = survey.data()
-    messages = dict.fromkeys(survey.cite.remark(warning) for warning in (*warnings, *further))
+    messages = dict.fromkeys(survey.cite.remark(warning) for warning in (*warnings, *missing, *further))
     data |= {"messages": list(messages), "opening": {"device": device, "sequence": sequence}}
     return _render(PurePath(build.design.source.name).name, data | {"places": survey.cite.places})
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from aiekit.cert import isa
 from aiekit.commands import Command
-from aiekit.diagnostics import AiekitError, Note, Where, warn
+from aiekit.diagnostics import AiekitError, Diagnostic, Note, Where, collect_warnings, warn
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.driver.build import Build
 from aiekit.driver.cert import compile_cert
@@ -16,8 +16,7 @@ from aiekit.report.connections import channel_name, connections_of
 from aiekit.report.streams import Decoder, share
 from aiekit.report.tiles import Tiles, Written, written_registers
 from aiekit.sim.legend import Legend
-from aiekit.sim.outcome import SimulationError, SimulationResult
-from aiekit.sim.results import Deadlock
+from aiekit.sim.results import Deadlock, SimulationError, SimulationResult
 
 # Of each device. Every CERT program repeats the configuration, so their cost is not linear in the design.
 MOST_PROGRAMS = 32
@@ -46,6 +45,14 @@ class Survey:
         deadlock = self._result.deadlock if self._result else None
         waits = deadlock.waits if deadlock else []
         self._stuck: set[Where] = {wait.location for wait in waits if wait.kind == "sequence" and wait.location}
+
+    def missing_programs(self) -> list[Diagnostic]:
+        """Warnings of cores with no program. They concern only the page's own configurations, so they stay on it."""
+        self._build.design.array.write_routes()
+        with collect_warnings() as warnings:
+            for device in self._build.design.devices.values():
+                _attempt(partial(self._build.control.programs.available, device))
+        return warnings
 
     def data(self) -> Data:
         self._build.design.array.write_routes()

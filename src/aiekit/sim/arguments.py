@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from math import prod
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -76,10 +77,17 @@ class Arguments:
 
 
 def scratchpad_words(module: ModuleOp, values: Mapping[str, int | float]) -> dict[int, int]:
+    """`values` are by the name of a parameter, or by the number of a word that the sequence reads itself."""
     declared = {op.text("sym_name"): op for op in ops_of(module.body.block, ScratchpadParameterOp)}
     words = {}
     for name, value in values.items():
-        if (op := declared.get(name)) is None:
+        op = declared.get(name)
+        if op is None and name.isdecimal():
+            if not isinstance(value, Integral) or not 0 <= int(value) < 1 << 32:
+                raise AiekitError(f"word {name} of the scratchpad holds 32 bits, and so not {value!r}")
+            words[int(name)] = int(value)
+            continue
+        if op is None:
             known = ", ".join(map(str, declared)) or "none"
             raise AiekitError(f"the design has no scratchpad parameter '{name}'; it has {known}")
         try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from aiekit.commands import Command
@@ -50,6 +50,7 @@ class Channel(Actor):
         self.pad_value = 0
         self.tasks: deque[Task] = deque()  # the first is running, and the rest are the queue
         self.last_task: Task | None = None
+        self.cut_short = False  # whether a reset has dropped the last task that it was given
         self.transfer: Transfer | None = None
         self.cursor: Cursor | None = None
         self.tokens = 0
@@ -90,8 +91,8 @@ class Channel(Actor):
     def location(self) -> Where:
         return self.location_of(self.tasks[0] if self.tasks else self.last_task)
 
-    def error(self, deed: str) -> AiekitError:
-        return AiekitError(f"{self} {deed}", self.location)
+    def error(self, deed: str, notes: Sequence[Note] = ()) -> AiekitError:
+        return AiekitError(f"{self} {deed}", self.location, notes)
 
     def pending_descriptors(self) -> Iterator[tuple[Task, int]]:
         """The descriptors that are running or still to run."""
@@ -142,6 +143,7 @@ class Channel(Actor):
         if first >= self.descriptors.count:
             raise AiekitError(f"{self} has no descriptor {first}", self.location_of(task))
         self.tasks.append(task)
+        self.cut_short = False
         self.scheduler.wake(self)
 
     def control(self, word: int) -> None:
@@ -153,11 +155,13 @@ class Channel(Actor):
         self._held_in_reset = "Reset" in fields and bool(word & fields["Reset"].mask)
         if self._held_in_reset:
             self.finished_words = self.moved_bytes // 4
+            if self.tasks:
+                self.last_task, self.cut_short = self.tasks[0], True
             self.tasks.clear()
             self.scheduler.wake_all(self.waiters)
             self.inlet.abandon()
             self.outlet.end_packet()
-            self.transfer = self.cursor = None
+            self.transfer = self.cursor = self.awaits = None
             self.body = self._run()
 
     def status(self) -> int:
@@ -181,48 +185,47 @@ class Channel(Actor):
                 yield
             task = self.tasks[0]
             for _ in range(task.runs):
-                number, more = task.first, 1
+                first = task.first
                 if self._out_of_order:
                     yield from self.inlet.fill(header := Cursor.blank(4))
-                    number = named_descriptor(header.contents())
-                while more:
-                    self.transfer = transfer = self.descriptors.load(number, self)
-                    yield from self._perform(transfer)
-                    number, more = transfer.descriptor.next_bd, transfer.descriptor.use_next_bd
-                    more = more and not self._out_of_order
+                    first = named_descriptor(header.contents())
+                yield from self._run_chain(first)
             self._finish(task)
 
-    def _perform(self, transfer: Transfer) -> Turns:
-        descriptor, timeline = transfer.descriptor, self._machine.timeline
-        if self.scheduler.ready or not descriptor.buffer_length:
-            # A transfer takes time, so channels that share a counting lock each get their share before any gets two.
-            self.scheduler.wake(self)
-            yield
-        if lock := transfer.acquires:
-            while not lock.acquire(descriptor.lock_acq_value):
-                self.wait_for(lock, lock.waiters)
+    def _run_chain(self, number: int | None) -> Turns:
+        scheduler, timeline, receives = self.scheduler, self._machine.timeline, self.direction is Direction.S2MM
+        while number is not None:
+            self.transfer = transfer = self.descriptors.load(number, self)
+            if scheduler.ready or not transfer.length:
+                # A transfer takes time, so channels with one counting lock each get their share before any gets two.
+                scheduler.wake(self)
                 yield
-        self.cursor = cursor = self.descriptors.start(transfer, self)
-        began = self.scheduler.turns
-        if self.direction is Direction.S2MM:
-            yield from self.inlet.fill(cursor)
-        else:
-            cursor.pad_value = self.pad_value
-            if transfer.header:
-                yield from self.outlet.send(Cursor.over(transfer.header))
-            yield from self.outlet.send(cursor)
-            if not descriptor.tlast_suppress:
-                self.outlet.end_packet()
-        if timeline:
-            track = f"{self.direction.name} {self.number}"
-            timeline.span(self.tile, track, self.name or "transfer", began, {"bytes": 4 * cursor.done})
-        if lock := transfer.releases:
-            while not lock.add(descriptor.lock_rel_value):
-                self.wait_for(lock, lock.waiters)
-                yield
-        self.cursor = None
-        self.finished_words += cursor.done
-        self.finished_transfers += 1
+            if lock := transfer.acquires:
+                while not lock.acquire(transfer.acquired):
+                    self.wait_for(lock, lock.waiters)
+                    yield
+            self.cursor = cursor = self.descriptors.start(transfer, self)
+            began = scheduler.turns
+            if receives:
+                yield from self.inlet.fill(cursor)
+            else:
+                cursor.pad_value = self.pad_value
+                if transfer.header:
+                    yield from self.outlet.send(Cursor.over(transfer.header))
+                yield from self.outlet.send(cursor)
+                if not transfer.descriptor.tlast_suppress:
+                    self.outlet.end_packet()
+            if timeline:
+                track = f"{self.direction.name} {self.number}"
+                timeline.span(self.tile, track, self.name or "transfer", began, {"bytes": 4 * cursor.done})
+            if lock := transfer.releases:
+                while not lock.add(transfer.released):
+                    self.wait_for(lock, lock.waiters)
+                    yield
+            self.cursor = None
+            self.finished_words += cursor.done
+            self.finished_transfers += 1
+            number = None if self._out_of_order else transfer.following
 
     def _finish(self, task: Task) -> None:
         self.last_task = self.tasks.popleft()

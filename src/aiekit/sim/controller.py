@@ -222,7 +222,7 @@ class Controller:
             if channel.lost_tokens:
                 lost = "but no packet flow leads from that tile's TileControl port to the South port of a shim tile"
                 return Stall(SEQUENCE, f"{reason}; its task has finished, {lost}", [], location)
-            if channel.last_task and not channel.tasks:
+            if channel.last_task and not channel.tasks and not channel.cut_short:
                 asked = channel.last_task.token
                 reason += (
                     ", but all its tokens were already taken" if asked else ", whose last task did not ask for one"

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from aiekit.diagnostics import Note
 from aiekit.formats.control_packets import with_parity
 from aiekit.hardware import registers
 from aiekit.hardware.descriptors import Descriptor, decode_descriptor
@@ -25,6 +28,11 @@ if TYPE_CHECKING:
 # Bits 5 to 11 of a header are documented only as reserved. Which six of them name a descriptor is assumed.
 _RECEIVER_SHIFT = 6
 
+_LARGER_ARRAY = [Note("if the host's buffer is larger than the memref says, give an array of that size")]
+
+# Each load of a configuration writes the same descriptors again.
+_decoded = lru_cache(maxsize=1 << 13)(decode_descriptor)
+
 
 class Bounds(NamedTuple):
     """The words of a memory that a descriptor may touch, and what messages call them."""
@@ -32,20 +40,27 @@ class Bounds(NamedTuple):
     start: int
     end: int
     name: str
+    notes: Sequence[Note] = ()
 
 
-class Transfer(NamedTuple):
-    """A descriptor with its addresses and lock ids resolved."""
+@dataclass(slots=True)
+class Transfer:
+    """A descriptor with its addresses and lock ids resolved. It repeats the fields that every run reads, for speed."""
 
     number: int
     descriptor: Descriptor
+    following: int | None
     memory: Memory
     base: int
+    length: int
     pattern: Pattern | None
     span: int
     bounds: Bounds
+    iterates: bool
     acquires: Lock | None
+    acquired: int
     releases: Lock | None
+    released: int
     header: bytes
 
 
@@ -89,8 +104,8 @@ class Descriptors:
 
     def __getitem__(self, number: int) -> Descriptor:
         if number not in self._decoded:
-            words = bytes(self.data[number * DESCRIPTOR_STRIDE :][:DESCRIPTOR_STRIDE])
-            self._decoded[number] = decode_descriptor(self._kind, words)
+            at = number * DESCRIPTOR_STRIDE
+            self._decoded[number] = _decoded(self._kind, bytes(self.data[at : at + DESCRIPTOR_STRIDE]))
         return self._decoded[number]
 
     def chain(self, number: int) -> list[int]:
@@ -124,20 +139,26 @@ class Descriptors:
 
     def start(self, transfer: Transfer, channel: Channel) -> Cursor:
         """A cursor for one run of a descriptor, which steps its iteration."""
-        number, descriptor, memory, base, pattern, span, bounds, _, _, _ = transfer
-        if descriptor.iteration_wrap > 1 or descriptor.iteration_current:
-            iteration = self._iterations.get(number, descriptor.iteration_current)
-            self._iterations[number] = (iteration + 1) % descriptor.iteration_wrap
-            base += iteration * descriptor.iteration_stepsize
-        if base + span <= bounds.end:
-            return Cursor(memory, base, descriptor.buffer_length, pattern)
-        if isinstance(memory, HostBuffer) and memory.grows:
-            memory.reach(base + span)
-            return Cursor(memory, base, descriptor.buffer_length, pattern)
-        cursor = GuardedCursor(memory, base, descriptor.buffer_length, pattern)
+        base = transfer.base
+        if transfer.iterates:
+            iteration = self._iterations.get(transfer.number, transfer.descriptor.iteration_current)
+            self._iterations[transfer.number] = (iteration + 1) % transfer.descriptor.iteration_wrap
+            base += iteration * transfer.descriptor.iteration_stepsize
+        memory, bounds = transfer.memory, transfer.bounds
+        if base + transfer.span > bounds.end:
+            if not (isinstance(memory, HostBuffer) and memory.grows):
+                return self._guarded(transfer, base, channel)
+            memory.reach(base + transfer.span)
+        return Cursor(memory, base, transfer.length, transfer.pattern)
+
+    @staticmethod
+    def _guarded(transfer: Transfer, base: int, channel: Channel) -> Cursor:
+        cursor, bounds = GuardedCursor(transfer.memory, base, transfer.length, transfer.pattern), transfer.bounds
         verb = "reads" if channel.direction is Direction.MM2S else "writes"
         cursor.end = bounds.end
-        cursor.fault = lambda word: channel.error(f"{verb} byte {4 * (word - bounds.start)} of {bounds.name}")
+        cursor.fault = lambda word: channel.error(
+            f"{verb} byte {4 * (word - bounds.start)} of {bounds.name}", bounds.notes
+        )
         return cursor
 
     def _resolve(self, number: int, channel: Channel) -> Transfer:
@@ -152,19 +173,23 @@ class Descriptors:
         sends, shim = channel.direction is Direction.MM2S, self._kind is TileKind.ShimNOCTile
         memory, base, bounds = self._in_host(descriptor, sends) if shim else self._in_tile(descriptor, channel)
         pattern = pattern_of(descriptor, padded=sends)
+        packet = descriptor.packet_id, descriptor.packet_type, descriptor.out_of_order_bd_id
         return Transfer(
-            number,
-            descriptor,
-            memory,
-            base,
-            pattern,
-            pattern.span if pattern else descriptor.buffer_length,
-            bounds,
-            self._lock(descriptor.lock_acq_id, channel) if descriptor.lock_acq_enable else None,
-            self._lock(descriptor.lock_rel_id, channel) if descriptor.lock_rel_value else None,
-            packet_header(self._tile, descriptor.packet_id, descriptor.packet_type, descriptor.out_of_order_bd_id)
-            if descriptor.enable_packet
-            else b"",
+            number=number,
+            descriptor=descriptor,
+            following=descriptor.next_bd if descriptor.use_next_bd else None,
+            memory=memory,
+            base=base,
+            length=descriptor.buffer_length,
+            pattern=pattern,
+            span=pattern.span if pattern else descriptor.buffer_length,
+            bounds=bounds,
+            iterates=descriptor.iteration_wrap > 1 or descriptor.iteration_current > 0,
+            acquires=self._lock(descriptor.lock_acq_id, channel) if descriptor.lock_acq_enable else None,
+            acquired=descriptor.lock_acq_value,
+            releases=self._lock(descriptor.lock_rel_id, channel) if descriptor.lock_rel_value else None,
+            released=descriptor.lock_rel_value,
+            header=packet_header(self._tile, *packet) if descriptor.enable_packet else b"",
         )
 
     def _lock(self, lock_id: int, channel: Channel) -> Lock:
@@ -187,7 +212,11 @@ class Descriptors:
         if not sends and not buffer.data.flags.writeable:
             return buffer, offset // 4, Bounds(0, 0, f"argument {buffer.number}, whose array is read-only")
         size = len(buffer.data)
-        return buffer, offset // 4, Bounds(0, size // 4, f"argument {buffer.number}, which has {size} bytes")
+        return (
+            buffer,
+            offset // 4,
+            Bounds(0, size // 4, f"argument {buffer.number}, which has {size} bytes", _LARGER_ARRAY),
+        )
 
     def _in_tile(self, descriptor: Descriptor, channel: Channel) -> tuple[Memory, int, Bounds]:
         size = self._limits.memory_bytes

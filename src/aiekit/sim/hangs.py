@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from aiekit.diagnostics import Note, Where
+from aiekit.diagnostics import AiekitError, Note, Where
 from aiekit.sim.channels import Channel
 from aiekit.sim.cores import Core
 from aiekit.sim.machine import Machine
 from aiekit.sim.obstacles import Obstacle, Obstacles, counted
-from aiekit.sim.results import Deadlock, HangError, Wait
+from aiekit.sim.results import Deadlock, Wait
 from aiekit.sim.scheduler import Actor
 
 
@@ -28,6 +28,12 @@ class Blocked(NamedTuple):
 
     ready: Callable[[], bool]
     stall: Callable[[], Stall]
+
+
+class HangError(AiekitError):
+    def __init__(self, message: str, location: Where, notes: list[Note], deadlock: Deadlock) -> None:
+        super().__init__(message, location, notes)
+        self.deadlock = deadlock
 
 
 def _blame(wait: Wait, chain: list[Wait]) -> tuple[bool, bool, bool]:

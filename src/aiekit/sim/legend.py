@@ -1,4 +1,4 @@
-"""What the user calls the things at each address, and where the source defines them. It decides no behaviour."""
+"""What the user calls the things at each address, and where the source defines them. No result depends on it."""
 
 from __future__ import annotations
 

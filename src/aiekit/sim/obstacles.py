@@ -63,6 +63,8 @@ class Obstacles:
         pushes = core.program.pushes if core and core.program else []
         if core and any(push.place == (channel.direction, channel.number) for push in pushes):
             return Obstacle(f"waits for {core} to push a task", [core])
+        if channel.cut_short:
+            return Obstacle("lost its task to a reset, and has not been started again")
         if not channel.finished_tasks:
             return Obstacle("was never started")
         work = f"{counted(channel.moved_bytes, 'byte')} in {counted(channel.finished_tasks, 'task')}"
@@ -72,10 +74,9 @@ class Obstacles:
         if isinstance(actor, Core) and actor.code:
             return actor.code.lock_request
         assert isinstance(actor, Channel) and actor.transfer
-        descriptor = actor.transfer.descriptor
         if actor.cursor:
-            return LockAction.Release, descriptor.lock_rel_value
-        value = descriptor.lock_acq_value
+            return LockAction.Release, actor.transfer.released
+        value = actor.transfer.acquired
         return LockAction.AcquireGreaterEqual if value < 0 else LockAction.Acquire, abs(value)
 
     def _at_lock(self, actor: Actor, lock: Lock) -> Obstacle:

@@ -8,7 +8,7 @@ of a broadcast holds up the rest. A packet holds the arbiters on its route from 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -66,7 +66,8 @@ class Arbiter:
         self.waiters: Waiters = {}
 
 
-class Route(NamedTuple):
+@dataclass(slots=True)
+class Route:
     inlets: list[Inlet]
     capacities: list[int]
     header_inlets: list[Inlet]  # those that are sent a packet's header too
