@@ -13,7 +13,8 @@ from xdsl.traits import Pure
 
 from aiekit.dialects.base import AieOp, define_op, error_at, int_attr
 from aiekit.dialects.standard import OWN_DECLARATIONS, SYNTAX, Syntax
-from aiekit.dialects.standard.forms import conversion, create
+from aiekit.dialects.standard.flags import parse_flags
+from aiekit.dialects.standard.forms import binary, conversion, create
 
 
 @define_op("arith.index_castui", "$input attr-dict `:` type($input) `to` type($result)")
@@ -23,7 +24,7 @@ class IndexCastUIOp(AieOp):
     traits = traits_def(Pure())
 
 
-@define_op("arith.remf", "$lhs `,` $rhs attr-dict `:` type($result)")
+@define_op("arith.remf", "$lhs `,` $rhs (`fastmath` `` $fastmath^)? attr-dict `:` type($result)")
 class RemfOp(AieOp):
     T: ClassVar = VarConstraint("T", arith.floatingPointLike)
     lhs = operand_def(T)
@@ -55,6 +56,9 @@ _CONVERSIONS: dict[str, tuple[list[tuple[str, str]], int | None]] = {
 }
 
 
+_FLAGS = {"arith.trunci": ("overflowFlags",), "arith.extf": ("fastmath",), "arith.truncf": ("roundingmode", "fastmath")}
+
+
 def _check_conversion(op: Operation) -> None:
     (source,), (result,) = op.operand_types, op.result_types
     kinds, widening = _CONVERSIONS[op.name]
@@ -84,9 +88,7 @@ def _parse_comparison(name: str, parser: Parser) -> Operation:
     dictionary: dict[str, Attribute] = {"predicate": int_attr(predicates.index(predicate), 64)}
     parser.parse_punctuation(",")
     operands = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_unresolved_operand)
-    if op_class is arith.CmpfOp and parser.parse_optional_keyword("fastmath"):
-        dictionary["fastmath"] = arith.FastMathFlagsAttr(arith.FastMathFlagsAttr.parse_parameter(parser))
-    dictionary |= parser.parse_optional_attr_dict()
+    dictionary |= parse_flags(parser, ["fastmath"] * (op_class is arith.CmpfOp)) | parser.parse_optional_attr_dict()
     parser.parse_punctuation(":")
     compared = parser.parse_type()
     values = parser.resolve_operands(operands, [compared] * 2, start)
@@ -140,4 +142,9 @@ SYNTAX["arith.constant"] = Syntax(print=_print_constant)
 SYNTAX["arith.select"] = Syntax(_parse_select, _print_select)
 OWN_DECLARATIONS |= dict.fromkeys(_COMPARISONS, _check_comparison) | {"arith.select": _check_select}
 OWN_DECLARATIONS |= dict.fromkeys(_CONVERSIONS, _check_conversion)
-SYNTAX |= {op.name: conversion(cast(Any, op)) for op in arith.Arith.operations if op.name in _CONVERSIONS}
+SYNTAX |= {
+    op.name: conversion(cast(Any, op), flags=_FLAGS.get(op.name, ()))
+    for op in arith.Arith.operations
+    if op.name in _CONVERSIONS
+}
+SYNTAX |= {op.name: binary(op, ("isExact",)) for op in (arith.DivSIOp, arith.DivUIOp, arith.ShRSIOp, arith.ShRUIOp)}

@@ -10,6 +10,7 @@ from xdsl.printer import Printer
 from aiekit.dialects import construct
 from aiekit.dialects.base import is_terminator
 from aiekit.dialects.standard import Syntax
+from aiekit.dialects.standard.flags import parse_flags, print_flags
 
 
 def create(op_class: type[IRDLOperation], dictionary: dict[str, Attribute], **parts: Any) -> Operation:
@@ -19,12 +20,12 @@ def create(op_class: type[IRDLOperation], dictionary: dict[str, Attribute], **pa
     return construct.create(op_class, properties=properties, attributes=dictionary, **parts)
 
 
-def conversion(op_class: type[IRDLOperation], separator: str = "to") -> Syntax:
-    """`%value {attributes} : type to type`."""
+def conversion(op_class: type[IRDLOperation], separator: str = "to", flags: tuple[str, ...] = ()) -> Syntax:
+    """`%value flags {attributes} : type to type`."""
 
     def parse(parser: Parser) -> Operation:
         operand = parser.parse_unresolved_operand()
-        dictionary = parser.parse_optional_attr_dict()
+        dictionary = parse_flags(parser, flags) | parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         value = parser.resolve_operand(operand, parser.parse_type())
         parser.parse_characters(separator)
@@ -33,9 +34,30 @@ def conversion(op_class: type[IRDLOperation], separator: str = "to") -> Syntax:
     def print_op(op: Operation, printer: Printer) -> None:
         printer.print_string(" ")
         printer.print_operand(op.operands[0])
-        printer.print_op_attributes(op.attributes)
+        print_flags(printer, op, flags)
         printer.print_string(" : ")
         printer.print_list((*op.operand_types, *op.result_types), printer.print_attribute, f" {separator} ")
+
+    return Syntax(parse, print_op)
+
+
+def binary(op_class: type[IRDLOperation], flags: tuple[str, ...]) -> Syntax:
+    """`%left, %right flags {attributes} : type`."""
+
+    def parse(parser: Parser) -> Operation:
+        operands = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_unresolved_operand)
+        dictionary = parse_flags(parser, flags) | parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        type_ = parser.parse_type()
+        values = parser.resolve_operands(operands, [type_] * 2, parser.pos)
+        return create(op_class, dictionary, operands=values, result_types=[type_])
+
+    def print_op(op: Operation, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_list(op.operands, printer.print_operand)
+        print_flags(printer, op, flags)
+        printer.print_string(" : ")
+        printer.print_attribute(op.result_types[0])
 
     return Syntax(parse, print_op)
 

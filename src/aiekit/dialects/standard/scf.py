@@ -1,4 +1,4 @@
-"""The parts of MLIR's scf syntax that xDSL does not read: bare result types, and a `while` with no arguments."""
+"""The parts of MLIR's scf syntax that xDSL lacks, such as bare result types and yields that are left out."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from xdsl.dialects import scf
 from xdsl.dialects.builtin import IndexType, IntegerType, UnitAttr, i1
 from xdsl.ir import Operation, Region
 from xdsl.parser import Parser, UnresolvedOperand
+from xdsl.printer import Printer
 
 from aiekit.dialects import construct
 from aiekit.dialects.base import error_at
@@ -77,6 +78,24 @@ def _parse_while(parser: Parser) -> Operation:
     )
 
 
+def _parse_switch(parser: Parser) -> Operation:
+    op = scf.IndexSwitchOp.parse(parser)
+    for region in op.regions:
+        _yielding(region)
+    return op
+
+
+def _print_execution(op: Operation, printer: Printer) -> None:
+    """Its terminators are never implied."""
+    if op.results:
+        printer.print_string(" -> ")
+        with printer.in_parens():
+            printer.print_list(op.result_types, printer.print_attribute)
+    printer.print_string(" ")
+    printer.print_region(op.regions[0], print_entry_block_args=False)
+    printer.print_op_attributes(op.attributes)
+
+
 def _check_for(op: Operation) -> None:
     """The same rules as xDSL's, in a tenth of the time: loops are most of a core."""
     types, (body,) = op.operand_types, op.regions
@@ -116,6 +135,7 @@ def _parse_parallel(parser: Parser) -> Operation:
 
 ALIASES = {"scf.forall": scf.ParallelOp}
 SYNTAX |= {"scf.for": Syntax(_parse_for), "scf.if": Syntax(_parse_if), "scf.while": Syntax(_parse_while)}
-SYNTAX["scf.parallel"] = Syntax(_parse_parallel)
+SYNTAX |= {"scf.parallel": Syntax(_parse_parallel), "scf.index_switch": Syntax(_parse_switch)}
+SYNTAX["scf.execute_region"] = Syntax(print=_print_execution)
 OWN_DECLARATIONS["scf.for"] = _check_for
 RULES |= {"scf.yield": _check_yield, "scf.condition": _check_condition}
