@@ -267,3 +267,12 @@ def test_loops_that_could_not_end_and_failed_assertions_fault(body, n, complaint
 def test_recursion_is_refused():
     again = "func.func @again() {\nfunc.call @again() : () -> ()\nreturn }"
     assert "recursion" in error_of(Rig, "func.call @again() : () -> ()", again).message
+
+
+def test_calls_within_regions_within_calls_are_refused_before_python_gives_up():
+    def nested(call):
+        return "scf.if %yes {\n" * 40 + call + "}\n" * 40
+
+    calls = [f"func.call @f{n}(%yes) : (i1) -> ()\n" for n in range(30)]
+    functions = (f"func.func @f{n}(%yes: i1) {{\n{nested(call)}return }}" for n, call in enumerate([*calls[1:], ""]))
+    assert "nest too deep" in error_of(Rig, f"%yes = arith.constant true\n{calls[0]}", "\n".join(functions)).message

@@ -206,3 +206,12 @@ def test_a_copy_of_a_core_faults_in_its_own_names():
 
 def test_first_generation_cores_are_refused():
     assert "AIE2 and later" in error_of(HostCompiler().program, cores_of(design("", device="xcvc1902"))[0]).message
+
+
+def test_wide_lanes_count_by_their_words_so_that_they_cannot_fill_the_hosts_stack():
+    wide = "vector<4096xi1024>"
+    sums = (f"%v{n + 1} = arith.addi %v{n}, %v{n} : {wide}" for n in range(8))
+    body = "\n".join(
+        [AMOUNT, f"%w = arith.extsi %n : i32 to i1024\n%v0 = vector.broadcast %w : i1024 to {wide}", *sums]
+    )
+    assert "lanes in all" in error_of(Rig, body, a="i32").message

@@ -56,6 +56,11 @@ _WORTH_OPTIMISING = 1024
 _MOST_OPTIMISED_INSTRUCTIONS = 30_000
 
 
+def _words_at_most(type_: Type) -> int:
+    """A 64-bit word for each lane, or as many as a wider integer fills."""
+    return (lane_count(type_) or 1) * -(-int(getattr(scalar_type(type_), "width", 64)) // 64)
+
+
 class HostEmitter(Emitter):
     RULES: ClassVar[dict[str, Rule]] = {**STANDARD_RULES, **HOST_RULES}
     # Hosts convert bfloat through a library that may be missing, and some change its bits on the way.
@@ -86,7 +91,8 @@ class HostEmitter(Emitter):
         self._state.attributes.dereferenceable = 8 * self.words
 
     def _weigh(self, instructions: Sequence[Value]) -> None:
-        if sum(lane_count(instruction.type) or 0 for instruction in instructions) > MOST_LANES_IN_ALL:
+        vectors = (instruction.type for instruction in instructions if lane_count(instruction.type))
+        if sum(_words_at_most(vector) for vector in vectors) > MOST_LANES_IN_ALL:
             raise UnsupportedError(
                 f"its vector code has more than {MOST_LANES_IN_ALL} lanes in all: tile it with loops"
             )
@@ -141,8 +147,7 @@ class HostEmitter(Emitter):
         if not isinstance(value, ir.Instruction) or self._segments[value.parent] == self._segment:
             return value
         if value not in self._spills:
-            bits = getattr(scalar_type(value.type), "width", 64)
-            self._spills[value] = self.allocate((bits * (lane_count(value.type) or 1) + 7) // 8)
+            self._spills[value] = self.allocate(8 * _words_at_most(value.type))
             with self.builder.goto_block(value.parent):
                 self.put(self._spills[value], value)
         return self.get(self._spills[value], value.type)

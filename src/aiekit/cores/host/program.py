@@ -54,7 +54,10 @@ class HostCompiler:
         ops = _ops_needed(scope, core)
         form = self._form(scope, ops)
         if form not in self._emitted:
-            emitter = HostEmitter(scope, core, ops)
+            try:
+                emitter = HostEmitter(scope, core, ops)
+            except RecursionError:
+                raise error_at(core, "this core's regions and calls nest too deep for the simulator") from None
             self._emitted[form] = emitter, str(emitter.module), ops
         emitter, text, originals = self._emitted[form]
         return HostProgram(scope, core, emitter, text, dict(zip(originals, ops)))
