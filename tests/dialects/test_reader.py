@@ -162,6 +162,10 @@ def test_aliases_of_locations_that_never_end_are_left_out():
     assert "note:" not in str(error_of(read, text))
 
 
+def test_a_branch_outside_every_region_is_refused():
+    assert error_of(read, "\ncf.br ^nowhere").location.line == 2
+
+
 def test_vectors_are_compared_and_chosen_lane_by_lane():
     printed = opt("""func.func @f(%a: vector<4xi32>, %x: vector<4xf32>) {
       %less = arith.cmpi ult, %a, %a : vector<4xi32>

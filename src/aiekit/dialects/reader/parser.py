@@ -63,6 +63,8 @@ class DesignParser(BoundedParser):
     def read(self) -> builtin.ModuleOp:
         block = self.read_block()
         self._refuse_undefined()
+        for label, spans in self.forward_block_references.items():
+            raise AiekitError(f"the module has no block ^{label}", self._location(spans[0].start))
         only = block.first_op
         if only is block.last_op and isinstance(only, builtin.ModuleOp):
             only.detach()
