@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from support import device_text, error_of, line_with, lowered, opt, read
 
 from aiekit.array.fifos import lower_fifos
+from aiekit.diagnostics import collect_warnings
 from aiekit.dialects.aie.dma import DMAEngine
 from aiekit.dialects.base import location_of
 from aiekit.hardware.kinds import Direction, Tile
@@ -335,3 +336,10 @@ def test_each_flow_joins_channels_of_one_fifo_that_cover_their_own_buffers(choic
         assert len({(name[:3], length, len(chain)) for chain in chains for name, _, length, *_ in chain}) == 1
     for (tile, _, _), channel in array.channels.items():
         assert {descriptor.buffer.owner.position for descriptor in channel.descriptors} == {tile}
+
+
+@pytest.mark.parametrize("offset", [0, 4])
+def test_an_offset_that_a_plain_link_ignores_is_warned_of(offset):
+    with collect_warnings() as warnings:
+        Array(fifo("in", "shim", "mem"), fifo("out", "mem", "a"), link("in", "out", f"[] [{offset}]"))
+    assert len(warnings) == bool(offset)

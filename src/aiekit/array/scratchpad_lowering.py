@@ -32,7 +32,8 @@ from aiekit.dialects.aiex.scratchpad import (
     declared_parameter,
 )
 from aiekit.dialects.aiex.words import with_words, word_op
-from aiekit.dialects.base import AieOp, erase, error_at, int_attr, located, note_at, ops_of, walk
+from aiekit.dialects.base import AieOp, error_at, int_attr, located, note_at, ops_of, replace, walk
+from aiekit.dialects.construct import insert
 from aiekit.dialects.scope import Scope
 from aiekit.hardware.kinds import LockAction
 
@@ -54,18 +55,6 @@ def lower_parameters(parameters: Sequence[ScratchpadParameterOp], devices: Seque
             lowering.lower_core(core)
         for sequence in ops_of(lowering.device.block, RuntimeSequenceOp):
             lowering.lower_sequence(sequence)
-
-
-def _insert(ops: Sequence[Operation], before: Operation) -> None:
-    assert before.parent is not None
-    before.parent.insert_ops_before([located(op, before) for op in ops], before)
-
-
-def _replace(op: Operation, ops: Sequence[Operation]) -> None:
-    _insert(ops, op)
-    for result in op.results:
-        result.replace_all_uses_with(ops[-1].results[0])
-    erase(op)
 
 
 def _reading(buffer: BufferOp, read: ReadScratchpadParameterOp) -> list[Operation]:
@@ -133,7 +122,8 @@ class _Lowering:
                 name = op.text("parameter")
                 if name not in buffers:
                     buffers[name] = self._new_buffer(op, core)
-                _replace(op, _reading(buffers[name], op))
+                reading = _reading(buffers[name], op)
+                replace(op, reading, reading[-1].results)
         self.is_used |= bool(buffers or waits)
         if not core.integer(_PREAMBLE, bool(buffers or waits)):
             if waits:
@@ -144,9 +134,9 @@ class _Lowering:
         self.locks.append(lock)
         core.properties[_PREAMBLE] = FALSE
         for wait in waits:
-            _replace(wait, _acquiring(lock))
+            replace(wait, _acquiring(lock))
         if not waits and (first := core.body.blocks[0].first_op) is not None:
-            _insert(_acquiring(lock), first)
+            insert(_acquiring(lock), core.body.blocks[0], first, first.location)
 
     def _creating(self) -> Operation:
         return NpuCreateScratchpadOp.create(properties={"size": unsigned_attr(self.scratchpad_bytes)})
@@ -167,7 +157,7 @@ class _Lowering:
         has_preamble = sequence.integer(_PREAMBLE, self.is_used and not markers)
         for marker in markers:
             is_first = marker is markers[0] and not has_preamble
-            _replace(marker, [*([self._creating()] if is_first else []), *self._sending()])
+            replace(marker, [*([self._creating()] if is_first else []), *self._sending()])
         if not has_preamble:
             return
         sequence.properties[_PREAMBLE] = FALSE
@@ -176,8 +166,4 @@ class _Lowering:
         loads = [op for op in loads if op.text("device_ref") in (None, self.device.sym_name)]
         for load in loads:
             block.insert_ops_after([located(op, load) for op in self._sending()], load)
-        ops = [located(op, sequence) for op in (self._creating(), *([] if loads else self._sending()))]
-        if block.first_op is None:
-            block.add_ops(ops)
-        else:
-            block.insert_ops_before(ops, block.first_op)
+        insert([self._creating(), *([] if loads else self._sending())], block, block.first_op, sequence.location)

@@ -11,7 +11,7 @@ from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.dma import DMAEngine, ShimDMAAllocationOp
 from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp
 from aiekit.dialects.aie.routing import FlowOp, PacketFlowOp
-from aiekit.dialects.aie.tiles import tile_like
+from aiekit.dialects.aie.tiles import STREAM_PORTS, tile_like
 from aiekit.dialects.base import error_at, note_at
 from aiekit.hardware.devices import LARGEST_PACKET_ID, NEIGHBOUR_DMA_CHANNELS, Device
 from aiekit.hardware.kinds import Bundle, Direction, Port, Tile, TileKind
@@ -72,7 +72,7 @@ def _reaches_out(end: End) -> bool:
 
 def _usable(end: End, hardware: Device) -> int:
     if end.is_stream:
-        return 2
+        return STREAM_PORTS
     # A shim tile without a DMA has as many ports to the programmable logic.
     kind = TileKind.ShimNOCTile if hardware.is_shim(end.tile) else hardware.kind(end.tile)
     channels = hardware.kind_limits[kind].channels

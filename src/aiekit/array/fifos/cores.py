@@ -20,7 +20,7 @@ from aiekit.array.fifos.unrolling import add_unroll_hints
 from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.objectfifo_access import ObjectFifoSubviewAccessOp
 from aiekit.dialects.aie.objectfifo_types import ObjectFifoSubviewType
-from aiekit.dialects.base import erase, int_attr
+from aiekit.dialects.base import erase, int_attr, replace
 from aiekit.dialects.construct import insert_before
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import LockAction
@@ -47,8 +47,7 @@ def rewrite_core(core: CoreOp, accesses: list[Access], values: Mapping[str, SSAV
             _replace_objects(op, port, code)
         else:
             port.release(code, op.count, may_wait="assume_queue_space" not in op.properties)
-        insert_before(code.ops, op)
-        erase(op)
+        replace(op, code.ops)
     fold_counters(core)
 
 

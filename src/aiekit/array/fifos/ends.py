@@ -63,6 +63,8 @@ def _read_fifo(op: ObjectFifoCreateOp) -> Fifo:
 def _read_link(op: ObjectFifoLinkOp, fifos: dict[str, Fifo]) -> None:
     outputs = [fifos[name].producer for name in op.output_names]
     inputs = [fifos[name].consumer_on(outputs[0].tile) for name in op.input_names]
+    if not (op.is_join or op.is_distribute) and any(each.value.data for each in (*op.src_offsets, *op.dst_offsets)):
+        warn("a link of one FIFO to one passes whole objects on, so its offset is ignored", location_of(op))
     sent = outputs[0].fifo.op
     # Padding is added on the way out, so it needs no room.
     grows = inputs[0].length < outputs[0].length and sent.padDimensions is None

@@ -15,7 +15,7 @@ from aiekit.dialects.aie.endpoints import RouteEndpointOp, RouteOp, routes_of
 from aiekit.dialects.aie.routing import FlowOp, PacketFlowOp
 from aiekit.dialects.aie.tiles import tile_of
 from aiekit.dialects.aiex.tasks import DMAConfigureTaskForOp, DMAConfigureTaskOp
-from aiekit.dialects.base import erase, error_at, int_attr, located, ops_of
+from aiekit.dialects.base import erase, error_at, int_attr, located, ops_of, replace
 from aiekit.dialects.construct import insert_before
 from aiekit.dialects.scope import Scope
 from aiekit.hardware.devices import LARGEST_PACKET_ID
@@ -138,6 +138,4 @@ class _Lowering:
             properties["packet"] = PacketInfoAttr(header)
         task = located(DMAConfigureTaskOp.make(end.tile, list(op.operands), properties, op.detach_region(0)), op)
         task.attributes |= op.attributes
-        insert_before([task], op)
-        op.result.replace_all_uses_with(task.result)
-        erase(op)
+        replace(op, [task], task.results)

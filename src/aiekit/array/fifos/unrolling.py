@@ -17,7 +17,7 @@ from aiekit.array.fifos.constants import Constants
 from aiekit.array.fifos.counters import Propagation, fold_counters
 from aiekit.array.fifos.plan import End
 from aiekit.dialects.aie.core import CoreOp
-from aiekit.dialects.base import constant_of, erase, int_attr, walk
+from aiekit.dialects.base import constant_of, int_attr, replace, walk
 from aiekit.dialects.construct import clone, insert_before
 from aiekit.dialects.standard.integers import signed, width_of
 from aiekit.dialects.standard.trips import trip_count
@@ -132,10 +132,7 @@ class _Unroller:
             return
         for index in range(trips - left, trips):
             carried = _copy_pass(loop, code, _nth_counter(loop, code, index), carried)
-        insert_before(code.ops, loop)
-        for result, value in zip(loop.results, carried, strict=True):
-            result.replace_all_uses_with(value)
-        erase(loop)
+        replace(loop, code.ops, carried)
 
 
 def _nth_counter(loop: Operation, code: Code, passes: int) -> SSAValue:

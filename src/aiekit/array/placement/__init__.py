@@ -9,8 +9,8 @@ from aiekit.array.placement.floorplan import Floorplan
 from aiekit.dialects.aie.device import DeviceOp
 from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp
 from aiekit.dialects.aie.objectfifo_links import ObjectFifoAllocateOp
-from aiekit.dialects.aie.tiles import LogicalTileOp, TileIndex
-from aiekit.dialects.base import error_at, located, ops_of
+from aiekit.dialects.aie.tiles import LogicalTileOp, TileIndex, TileOp
+from aiekit.dialects.base import error_at, located, ops_of, replace
 from aiekit.hardware.kinds import Tile, TileKind
 
 SEQUENTIAL, ANNEALING = PLACERS = ("sequential_placer", "sa_placer")
@@ -35,8 +35,12 @@ def place_tiles(
         spills, _ = annealer.spills()
     place_feeders(plan, merge)
     tiles = TileIndex(device)
+    declared: dict[Tile, TileOp] = {}
     for logical in plan.demands.logical:
-        _replace(logical, plan.places[logical], tiles)
+        place = plan.places[logical]
+        if place not in declared:
+            declared[place] = tiles.before(logical, place)
+        _replace(logical, declared[place])
     allocated = {op.fifo_name for op in ops_of(device.block, ObjectFifoAllocateOp)}
     for fifo, host in spills.items():
         if fifo.fifo_name not in allocated:
@@ -54,10 +58,8 @@ def _core_sites(device: DeviceOp, per_column: int) -> list[Tile]:
     return [tile for tile in hardware.tiles(TileKind.CoreTile) if tile.row <= top]
 
 
-def _replace(logical: LogicalTileOp, place: Tile, tiles: TileIndex) -> None:
-    tile = tiles.before(logical, place)
+def _replace(logical: LogicalTileOp, tile: TileOp) -> None:
     if logical.allocation_scheme is not None:
         tile.allocation_scheme = logical.allocation_scheme
     tile.attributes.update(logical.attributes)
-    logical.result.replace_all_uses_with(tile.result)
-    tiles.block.erase_op(logical)
+    replace(logical, values=tile.results)

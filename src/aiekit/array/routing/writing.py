@@ -48,12 +48,12 @@ class _Writer:
     def write(self, tile: Tile, switch: Switch) -> None:
         if switch.connects or switch.rules:
             block = self._box(SwitchboxOp, self.switchboxes, tile).block
-            connects = [
+            connects: list[Operation] = [
                 located(ConnectOp.make(slave, master), switch.locations[master, True])
                 for slave, masters in sorted(switch.connects.items())
                 for master in masters
             ]
-            _add_to(block, [*connects])
+            _add_to(block, connects)
             if switch.rules:
                 self._write_packets(block, tile, switch)
         for source, dest in sorted(switch.mux.items()):

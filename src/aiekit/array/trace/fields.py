@@ -96,7 +96,7 @@ def _config(trace: TraceOp, device: DeviceOp) -> TraceConfigOp:
 
 
 def traces_to_configs(device: DeviceOp) -> None:
-    symbols = Scope(device, None).symbols
+    symbols = Scope(device).symbols
     renamed: dict[str | None, SymbolRefAttr] = {}
     for trace in ops_of(device.block, TraceOp):
         config = _config(trace, device)

@@ -59,7 +59,7 @@ def _host_configs(device: DeviceOp) -> dict[RuntimeSequenceOp, TraceHostConfigOp
     configs: dict[RuntimeSequenceOp, TraceHostConfigOp] = {}
     for sequence in sequences:
         for config in ops_of(sequence.block, TraceHostConfigOp):
-            config.check(Scope(device, None))
+            config.check(Scope(device))
             if configs.setdefault(sequence, config) is not config:
                 raise error_at(config, "a runtime sequence has only one aie.trace.host_config")
             first = next(iter(configs.values()))

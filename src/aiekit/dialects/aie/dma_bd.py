@@ -50,6 +50,7 @@ from aiekit.dialects.aie.attributes import (
 from aiekit.dialects.aie.memory import type_bytes
 from aiekit.dialects.aie.memory_rules import ENGINES
 from aiekit.dialects.aie.patterns import Number, Pattern, parse_pattern, print_pattern
+from aiekit.dialects.aiex.fields import check_packet, parse_typed_operand
 from aiekit.dialects.base import AieOp, I32Attr, constant_of, define_op, error_at, int_attr
 from aiekit.dialects.syntax import parse_attr_dict, print_attr_dict
 
@@ -256,9 +257,7 @@ class DMABDOp(AieOp):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         parser.parse_punctuation("(")
-        unresolved = parser.parse_unresolved_operand()
-        parser.parse_punctuation(":")
-        buffer = parser.resolve_operand(unresolved, parser.parse_type())
+        buffer = parse_typed_operand(parser)
         pattern, extras = parse_pattern(parser)
         parser.parse_punctuation(")")
         chosen = [parser.parse_operand(i32)] if parser.parse_optional_keyword(CHOSEN_ID) else []
@@ -304,12 +303,17 @@ class DMABDOp(AieOp):
             printer.print_string(" : i32")
         print_attr_dict(printer, self, (*_PATTERN_PROPERTIES, "pad_dimensions", CHOSEN_ID))
 
-    def check(self, scope: Scope) -> None:
+    def checked_rank(self) -> int:
+        """How many dimensions it has, each of which needs a size and a stride."""
         _, _, sizes, strides = self.pattern
         if DYNAMIC_INDEX in (*sizes, *strides):
             raise error_at(self, _UNMATCHED)
         if len(sizes) != len(strides):
             raise error_at(self, f"there are {len(sizes)} sizes but {len(strides)} strides")
+        return len(sizes)
+
+    def check(self, scope: Scope) -> None:
+        self.checked_rank()
         parent = self.parent_op()
         engine = parent.parent_op() if parent is not None and parent.name == "aie.dma" else parent
         if engine is not None and engine.name in ENGINES:
@@ -335,6 +339,4 @@ class DMABDPACKETOp(AieOp):
         return PacketInfo(self.packet_type.value.data, self.packet_id.value.data)
 
     def check(self, scope: Scope) -> None:
-        from aiekit.dialects.aie.dma_rules import check_packet
-
-        check_packet(self, self.info)
+        check_packet(self, *self.info)

@@ -8,22 +8,22 @@ from __future__ import annotations
 from math import prod
 from typing import TYPE_CHECKING
 
-from aiekit.dialects.aie.attributes import Dimension, PacketInfo
+from aiekit.dialects.aie.attributes import Dimension
 from aiekit.dialects.aie.device import EndOp
 from aiekit.dialects.aie.dma import DMAChannel, DMAEngine, DMAOp, DMAStartOp, MemOp, MemTileDMAOp, NextBDOp
 from aiekit.dialects.aie.dma_bd import CHOSEN_ID, DMABDOp, is_contiguous
 from aiekit.dialects.aie.memory import BufferOp, ExternalBufferOp, UseLockOp
 from aiekit.dialects.aie.memory_rules import same_tile
 from aiekit.dialects.aie.tiles import KIND_NAMES, SHIM_KINDS, TileElement, tile_like
+from aiekit.dialects.aiex.fields import check_packet, check_range
 from aiekit.dialects.base import error_at, note_at, ops_of
-from aiekit.hardware.devices import LARGEST_PACKET_ID, NEIGHBOUR_DMA_CHANNELS, Device, TileLimits
+from aiekit.hardware.access_patterns import MOST_ITERATIONS
+from aiekit.hardware.devices import NEIGHBOUR_DMA_CHANNELS, Device, TileLimits
 from aiekit.hardware.kinds import Direction, TileKind
 
 if TYPE_CHECKING:
     from xdsl.ir import Block, Operation
 
-LARGEST_PACKET_TYPE = 7
-LARGEST_ITERATION = 64
 _WORD = 4
 
 
@@ -92,15 +92,6 @@ def _check_channel(channel: DMAChannel, engine: DMAEngine, limits: TileLimits, h
                 raise error_at(op, message, note_at(channel, "the channel starts here"))
 
 
-def check_packet(op: Operation, packet: PacketInfo) -> None:
-    for what, value, largest in (
-        ("type", packet.pkt_type, LARGEST_PACKET_TYPE),
-        ("id", packet.pkt_id, LARGEST_PACKET_ID),
-    ):
-        if not 0 <= value <= largest:
-            raise error_at(op, f"a packet {what} must be between 0 and {largest}, not {value}")
-
-
 def check_descriptor(op: DMABDOp, engine: Operation, hardware: Device) -> None:
     kind = tile_like(engine.operands[0], engine).kind_on(hardware)
     limits = hardware.kind_limits[kind]
@@ -120,7 +111,7 @@ def check_descriptor(op: DMABDOp, engine: Operation, hardware: Device) -> None:
     if op.iteration is not None:
         _check_iteration(op, hardware, limits)
     if op.packet is not None:
-        check_packet(op, op.packet.data)
+        check_packet(op, *op.packet.data)
     if op.integer("burst_length") and kind != TileKind.ShimNOCTile:
         raise error_at(op, "only a shim tile's descriptors can have a burst_length")
 
@@ -133,8 +124,7 @@ def _check_attributes(op: DMABDOp, kind: TileKind) -> None:
     if op.attributes.keys() >= {"out_of_order_id", "out_of_order_tag"}:
         raise error_at(op, "name the receiving descriptor by one of out_of_order_id and out_of_order_tag")
     for name, count in (("axcache", 16), ("out_of_order_id", 64)):
-        if not 0 <= op.integer(name) < count:
-            raise error_at(op, f"{name} must be from 0 to {count - 1}")
+        check_range(op, name, op.integer(name), count)
 
 
 def _check_buffer(op: DMABDOp, engine: Operation) -> None:
@@ -209,8 +199,8 @@ def _check_iteration(op: DMABDOp, hardware: Device, limits: TileLimits) -> None:
     size, stride, current = op.iteration.data
     if hardware.is_aie1:
         raise error_at(op, f"the descriptors of {hardware.name} cannot iterate")
-    if not 1 <= size <= LARGEST_ITERATION:
-        raise error_at(op, f"an iteration's size must be between 1 and {LARGEST_ITERATION}, not {size}")
+    if not 1 <= size <= MOST_ITERATIONS:
+        raise error_at(op, f"an iteration's size must be between 1 and {MOST_ITERATIONS}, not {size}")
     step, rest = divmod(stride * op.element_bytes, _WORD)
     if size > 1 and (rest or not 1 <= step <= 1 << limits.step_bits):
         raise error_at(op, f"an iteration's stride must be 1 to {1 << limits.step_bits} whole words of 32 bits")

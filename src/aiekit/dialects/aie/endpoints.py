@@ -17,9 +17,9 @@ from xdsl.irdl import operand_def, opt_prop_def, prop_def, traits_def
 from xdsl.traits import SymbolOpInterface
 
 from aiekit.dialects.aie.attributes import NO_PACKET_ID, PacketInfoAttr
-from aiekit.dialects.aie.dma_rules import check_packet
 from aiekit.dialects.aie.memory_rules import same_tile
-from aiekit.dialects.aie.tiles import tile_like
+from aiekit.dialects.aie.tiles import STREAM_PORTS, tile_like
+from aiekit.dialects.aiex.fields import check_packet, check_range
 from aiekit.dialects.base import AieOp, I32Attr, define_op, error_at, note_at, ops_of
 from aiekit.dialects.syntax import parse_attr_dict, print_attr_dict
 from aiekit.hardware.kinds import Bundle, Direction, TileKind
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from aiekit.dialects.aie.dma import DMAChannel
     from aiekit.dialects.scope import Scope
 
-STREAM_PORTS = 2
 _SIDES = {Direction.MM2S: "sources", Direction.S2MM: "destinations"}
 
 
@@ -71,10 +70,9 @@ class RouteEndpointOp(AieOp):
         count = self.channel_count(scope)
         if not count:
             raise error_at(self, "an endpoint is a DMA channel of a tile that has a DMA, or a core's stream port")
-        if not 0 <= self.integer("channelIndex") < count:
-            raise error_at(self, f"channelIndex must be from 0 to {count - 1}")
+        check_range(self, "channelIndex", self.integer("channelIndex"), count)
         if self.packet is not None:
-            check_packet(self, self.packet.data)
+            check_packet(self, *self.packet.data)
 
 
 @define_op("aie.route", parents=("aie.device",))
@@ -111,7 +109,7 @@ class RouteOp(AieOp):
             raise error_at(self, "only a route with 'packet' can have several sources, or headers to keep")
         is_open = self.packet is not None and self.packet.data.pkt_id == NO_PACKET_ID
         if self.packet is not None:
-            check_packet(self, self.packet.data._replace(pkt_id=0) if is_open else self.packet.data)
+            check_packet(self, self.packet.data.pkt_type, 0 if is_open else self.packet.data.pkt_id)
         for direction in Direction:
             for end in self.ends(direction, scope):
                 self._check_sharing(end, direction, scope.memo(routes_of)[end], is_open)

@@ -216,6 +216,12 @@ class LockOp(TileElement):
         check_reached(self, scope.hardware)
 
 
+def lock_of(value: SSAValue, user: Operation) -> LockOp:
+    if not isinstance(value.owner, LockOp):
+        raise error_at(user, "expected a lock: the result of aie.lock")
+    return value.owner
+
+
 @define_op("aie.use_lock", keywords={"action": LockAction, "blocking": LockBlocking})
 class UseLockOp(AieOp):
     lock = operand_def(IndexType)
@@ -246,10 +252,7 @@ class UseLockOp(AieOp):
 
     @property
     def lock_op(self) -> LockOp:
-        owner = self.lock.owner
-        if not isinstance(owner, LockOp):
-            raise error_at(self, "expected a lock: the result of aie.lock")
-        return owner
+        return lock_of(self.lock, self)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

@@ -38,7 +38,8 @@ from aiekit.dialects.aie.objectfifo_types import (
     Transport,
     TransportAttr,
 )
-from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, define_op, error_at, int_attr
+from aiekit.dialects.aiex.fields import FALSE
+from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, define_op, error_at
 from aiekit.dialects.syntax import parse_attr_dict, print_attr_dict
 from aiekit.hardware.kinds import Bundle
 
@@ -48,7 +49,6 @@ if TYPE_CHECKING:
 
     from aiekit.dialects.scope import Scope
 
-_FALSE = int_attr(False, 1)
 _SHOWN = (
     "sym_name",
     "elemNumber",
@@ -72,9 +72,9 @@ class ObjectFifoCreateOp(AieOp):
     consumerElemType = opt_prop_def(ObjectFifoType)
     dimensionsToStream = prop_def(BDDimLayoutArrayAttr)
     dimensionsFromStreamPerConsumer = prop_def(BDDimLayoutArrayArrayAttr)
-    via_DMA = prop_def(BoolAttr, default_value=_FALSE)
-    plio = prop_def(BoolAttr, default_value=_FALSE)
-    disable_synchronization = prop_def(BoolAttr, default_value=_FALSE)
+    via_DMA = prop_def(BoolAttr, default_value=FALSE)
+    plio = prop_def(BoolAttr, default_value=FALSE)
+    disable_synchronization = prop_def(BoolAttr, default_value=FALSE)
     repeat_count = opt_prop_def(I32Attr)
     aie_stream = opt_prop_def(I32Attr)
     aie_stream_port = opt_prop_def(I32Attr)

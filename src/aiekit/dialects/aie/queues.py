@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import UnitAttr
 from xdsl.irdl import opt_prop_def, prop_def
 
 from aiekit.dialects.aie.core import CoreOp
+from aiekit.dialects.aiex.fields import check_range
 from aiekit.dialects.base import AieOp, I32Attr, ancestor, define_op, error_at, int_attr, location_of
 from aiekit.hardware import registers
 from aiekit.hardware.access_patterns import MOST_RUNS
@@ -32,11 +33,7 @@ class QueueOp(AieOp):
             raise error_at(self, f"{self.name} must be inside an aie.core")
         if scope.hardware.is_aie1:
             raise error_at(self, f"the cores of {scope.hardware.name} cannot reach their DMA's registers")
-        self._check_below("channel", scope.hardware.kind_limits[TileKind.CoreTile].channels)
-
-    def _check_below(self, name: str, count: int) -> None:
-        if not 0 <= self.integer(name) < count:
-            raise error_at(self, f"{name} must be from 0 to {count - 1}, not {self.integer(name)}")
+        check_range(self, "channel", self.integer("channel"), scope.hardware.kind_limits[TileKind.CoreTile].channels)
 
 
 @define_op("aie.dma_poll_for_queue_space", f"{_CHANNEL} attr-dict", keywords={"direction": Direction})
@@ -68,5 +65,5 @@ class DmaPushQueueOp(QueueOp):
             raise error_at(self, "name the descriptor by exactly one of bd_id and bd_tag")
         if self.out_of_order is not None and self.place[0] is not Direction.S2MM:
             raise error_at(self, "only a receiving channel can run its descriptors out of order")
-        self._check_below("bd_id", scope.hardware.kind_limits[TileKind.CoreTile].descriptors)
-        self._check_below("repeat_count", MOST_RUNS)
+        check_range(self, "bd_id", self.integer("bd_id"), scope.hardware.kind_limits[TileKind.CoreTile].descriptors)
+        check_range(self, "repeat_count", self.integer("repeat_count"), MOST_RUNS)

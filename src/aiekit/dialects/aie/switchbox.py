@@ -20,14 +20,13 @@ from aiekit.dialects.aie.routing import (
     port_of,
     port_properties,
 )
-from aiekit.dialects.aie.tiles import SHIM_KINDS, TileElement
+from aiekit.dialects.aie.tiles import INDEX, SHIM_KINDS, TileElement
 from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, define_op, error_at, int_attr, ops_of
 from aiekit.hardware.kinds import Bundle, Port, TileKind
 
 if TYPE_CHECKING:
     from aiekit.dialects.scope import Scope
 
-_INDEX = (IndexType(),)
 _IN_SWITCHBOX = ("aie.switchbox",)
 
 
@@ -52,7 +51,7 @@ class AMSelOp(AieOp):
     @classmethod
     def make(cls, arbiter: int, msel: int) -> Self:
         properties = {"arbiterID": int_attr(arbiter, 8), "msel": int_attr(msel, 8)}
-        return cls.create(result_types=_INDEX, properties=properties)
+        return cls.create(result_types=[INDEX], properties=properties)
 
     @property
     def select(self) -> tuple[int, int]:
@@ -83,7 +82,7 @@ class MasterSetOp(AieOp):
     @classmethod
     def make(cls, dest: Port, amsels: Sequence[SSAValue], keep_header: bool | None = None) -> Self:
         properties = port_properties(dest, "dest_") | flag_properties(keep_pkt_header=keep_header)
-        return cls.create(operands=amsels, result_types=_INDEX, properties=properties)
+        return cls.create(operands=amsels, result_types=[INDEX], properties=properties)
 
     @property
     def dest_port(self) -> Port:
@@ -156,7 +155,7 @@ class Interconnect(TileElement):
 
     @classmethod
     def make(cls, tile: SSAValue, ops: Iterable[Operation] = ()) -> Self:
-        return cls.create(operands=(tile,), result_types=_INDEX, regions=closed_region(ops))
+        return cls.create(operands=(tile,), result_types=[INDEX], regions=closed_region(ops))
 
     @property
     def block(self) -> Block:

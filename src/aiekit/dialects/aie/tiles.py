@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from aiekit.dialects.scope import Scope
 
 INDEX = IndexType()
+STREAM_PORTS = 2  # of a core, each way
 SHIM_KINDS = (TileKind.ShimNOCTile, TileKind.ShimPLTile)
 KIND_NAMES = {
     TileKind.CoreTile: "core tile",

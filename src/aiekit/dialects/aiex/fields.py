@@ -1,4 +1,4 @@
-"""Attribute types and pieces of syntax that the ops of runtime sequences share."""
+"""Attribute types, pieces of syntax and range checks that ops share, most of all those of runtime sequences."""
 
 from __future__ import annotations
 
@@ -48,6 +48,13 @@ def parse_dictionary(
     """The op, once its operands are known: read its attribute dictionary, and sort the properties out of it."""
     attributes = parse_attr_dict(parser, op_class, properties)
     return op_class.create(operands=operands, properties=properties, attributes=attributes)
+
+
+def parse_typed_operand(parser: Parser) -> SSAValue:
+    """`%value : type`."""
+    operand = parser.parse_unresolved_operand()
+    parser.parse_punctuation(":")
+    return parser.resolve_operand(operand, parser.parse_type())
 
 
 def parse_operand_types(parser: Parser, op: Operation) -> None:

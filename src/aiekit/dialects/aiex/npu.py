@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from xdsl.dialects.builtin import (
@@ -24,6 +25,7 @@ from aiekit.dialects.aiex.fields import (
     check_range,
     parse_dictionary,
     parse_operand_types,
+    parse_typed_operand,
     parse_word,
     take_literals,
     unsigned_attr,
@@ -153,11 +155,7 @@ class NpuAddressPatchOp(AieOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        def typed() -> SSAValue:
-            operand = parser.parse_unresolved_operand()
-            parser.parse_punctuation(":")
-            return parser.resolve_operand(operand, parser.parse_type())
-
+        typed = partial(parse_typed_operand, parser)
         operands = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, typed) or []
         if parser.parse_optional_keyword("addr"):
             operands.insert(0, typed())

@@ -8,10 +8,11 @@ from xdsl.dialects.builtin import I32, FlatSymbolRefAttrConstr, IndexType
 from xdsl.ir import SSAValue
 from xdsl.irdl import operand_def, opt_operand_def, opt_prop_def, prop_def
 
-from aiekit.dialects.aie.memory import LockOp
+from aiekit.dialects.aie.memory import LockOp, lock_of
+from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.aie.tiles import KIND_NAMES, tile_like
 from aiekit.dialects.aiex.fields import parse_dictionary, parse_word
-from aiekit.dialects.base import AieOp, I32Attr, constant_of, define_op, error_at, int_attr
+from aiekit.dialects.base import AieOp, I32Attr, ancestor, constant_of, define_op, error_at, int_attr
 from aiekit.hardware.kinds import Direction, TileKind
 
 if TYPE_CHECKING:
@@ -101,10 +102,7 @@ class SetLockOp(AieOp):
 
     @property
     def lock_op(self) -> LockOp:
-        owner = self.operands[0].owner
-        if not isinstance(owner, LockOp):
-            raise error_at(self, "expected a lock: the result of aie.lock")
-        return owner
+        return lock_of(self.operands[0], self)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -124,14 +122,11 @@ class SetLockOp(AieOp):
 
     def check(self, scope: Scope) -> None:
         _refuse_aie1(self, scope.hardware)
-        parent = self.parent_op()
-        while parent is not None and parent.name not in _IN_SEQUENCE:
-            parent = parent.parent_op()
-        if parent is None:
+        if ancestor(self, RuntimeSequenceOp) is None:
             raise error_at(self, "aiex.set_lock belongs in an aie.runtime_sequence")
         if (self.literal is None) == (self.computed is None):
             raise error_at(self, "aiex.set_lock takes one value, as a literal or as an operand")
-        self.lock_op.check(scope)
+        lock_of(self.operands[0], self)
         check_lock_value(self, self.constant or 0, scope.hardware)
 
 

@@ -20,7 +20,7 @@ from aiekit.dialects.aie.attributes import PacketInfo, PacketInfoAttr, format_re
 from aiekit.dialects.aie.dma_bd import DMABDOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.aie.tiles import INDEX, tile_like
-from aiekit.dialects.aiex.fields import ANY_INTEGER, FALSE, parse_word
+from aiekit.dialects.aiex.fields import ANY_INTEGER, FALSE, parse_typed_operand, parse_word
 from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, ancestor, define_op, error_at, int_attr, ops_of
 from aiekit.dialects.syntax import parse_attr_dict, parse_keyword, print_attr_dict
 from aiekit.hardware.access_patterns import LOOPS
@@ -51,11 +51,8 @@ class TaskOp(InSequence):
 
 
 def check_task_descriptor(descriptor: DMABDOp, kind: TileKind) -> None:
-    _, _, sizes, strides = descriptor.pattern
-    if len(sizes) != len(strides):
-        raise error_at(descriptor, f"there are {len(sizes)} sizes but {len(strides)} strides")
-    if len(sizes) > LOOPS:
-        raise error_at(descriptor, f"a task's descriptor has at most {LOOPS} dimensions, not {len(sizes)}")
+    if (rank := descriptor.checked_rank()) > LOOPS:
+        raise error_at(descriptor, f"a task's descriptor has at most {LOOPS} dimensions, not {rank}")
     if descriptor.iteration is not None:
         raise error_at(descriptor, "a task's descriptor has no 'iteration': its fourth dimension is its iteration")
     if descriptor.integer("burst_length") and kind != TileKind.ShimNOCTile:
@@ -71,11 +68,7 @@ def _check_chain(body: Region, kind: TileKind) -> None:
 
 
 def _parse_option(parser: Parser, keyword: str) -> list[SSAValue]:
-    if not parser.parse_optional_keyword(keyword):
-        return []
-    operand = parser.parse_unresolved_operand()
-    parser.parse_punctuation(":")
-    return [parser.resolve_operand(operand, parser.parse_type())]
+    return [parse_typed_operand(parser)] if parser.parse_optional_keyword(keyword) else []
 
 
 @define_op("aiex.dma_configure_task", keywords={"direction": Direction})

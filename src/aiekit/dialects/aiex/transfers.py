@@ -23,6 +23,7 @@ from aiekit.dialects.aie.attributes import PacketInfo, PacketInfoAttr, format_re
 from aiekit.dialects.aie.dma import ShimDMAAllocationOp
 from aiekit.dialects.aie.dma_bd import unpack_numbers
 from aiekit.dialects.aie.memory import type_bits
+from aiekit.dialects.aie.patterns import Number
 from aiekit.dialects.aie.tiles import tile_like
 from aiekit.dialects.aiex.fields import (
     ANY_INTEGER,
@@ -44,7 +45,6 @@ if TYPE_CHECKING:
 
     from aiekit.dialects.scope import Scope
 
-Number = int | SSAValue
 _LISTS = ("static_offsets", "static_sizes", "static_strides")
 _SEGMENTS = "operandSegmentSizes"
 _ZERO = int_attr(0, 64)
