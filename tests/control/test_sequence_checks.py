@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import device_text, error_of, line_with
-from support.sequences import UP_QUEUE, commands, copy, design, only, task, warnings, written_ids
+from support.sequences import DOWN_QUEUE, UP_QUEUE, commands, copy, design, only, task, warnings, written_ids
 
 import aiekit
 from aiekit.commands import MaskPoll, Write
@@ -39,13 +39,17 @@ def test_reusing_an_id_counts_its_task_as_finished():
         task("d", "down", attributes=f"{TOKEN}, repeat_count = 1999 : i32"),
     ],
 )
-def test_a_transfer_that_overfills_its_queue_is_warned_of_only_if_it_holds_up_another(drain):
+def test_the_surplus_pushes_of_a_split_transfer_wait_for_the_transfers_after_it(drain):
     text = design(drain + copy(id=15) + WAIT)
-    (warning,) = warnings(text)
-    assert "pushes, more than @down holds" in warning.message
-    assert warning.notes[0].location.line == line_with(text, "id = 15")
-    assert not warnings(design(copy(id=15) + drain + WAIT))
+    queues = [write.address for write in only(Write, commands(text))]
+    assert queues[:7] == [DOWN_QUEUE] * 5 + [UP_QUEUE, DOWN_QUEUE]
+    assert not warnings(text)
     assert not warnings(design(drain + WAIT + copy(id=15)))
+
+    text = design(drain + copy("down", id=14) + copy(id=15) + WAIT + WAIT)
+    (warning,) = warnings(text)
+    assert "more pushes than @down holds" in warning.message
+    assert warning.notes[0].location.line == line_with(text, "id = 15")
 
 
 def test_a_task_that_is_started_after_a_load_has_lost_its_descriptors():

@@ -3,6 +3,7 @@ import gc
 import pytest
 from support import error_of, line_with
 from support.designs import adder, two_layers
+from support.sequences import copy, design
 
 import aiekit
 
@@ -60,3 +61,11 @@ def test_bad_input_raises_one_located_exception():
     assert "no aie.device" in error_of(aiekit.compile, "// nothing\n").message
     with pytest.raises(TypeError, match="no option 'colour'"):
         aiekit.compile(text, colour=True)
+
+
+def test_a_design_whose_transfer_only_compile_can_split_is_printed_too():
+    build = aiekit.compile(design(copy(sizes=(100, 1, 1, 16))))
+    assert "[100, 1, 1, 16]" in build.with_addresses()
+    assert "[100, 1, 1, 16]" in build.physical()
+    faulty = design("aiex.npu.dma_wait {symbol = @nowhere}")
+    assert error_of(aiekit.compile(faulty).physical).location.line == line_with(faulty, "@nowhere")

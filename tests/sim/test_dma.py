@@ -232,3 +232,28 @@ aie.mem(%core) {{
         ),
     )
     assert run(text, via=via).arguments[1].tolist() == [5] * 4
+
+
+@pytest.mark.parametrize("via", ROUTES)
+@pytest.mark.parametrize("order", [("down", "up"), ("up", "down")])
+def test_transfers_that_are_split_into_many_pushes_feed_each_other(via, order):
+    rows, size = 500, 6000
+    copies = [
+        f"aiex.npu.dma_memcpy_nd(%{'in' if name == 'up' else 'out'}[0, 0, 0, {start}][{rows}, 1, 2, 2][12, 0, 3, 1])"
+        f" {{id = {int(name == 'up')} : i64, metadata = @{name}}} : {words(size)}"
+        + "\naiex.npu.dma_wait {symbol = @down}"
+        * (name == order[1])
+        for start in (0, 6)
+        for name in order
+    ]
+    given, taken = counting(size), np.zeros(size, np.int32)
+    run(device(loopback(4), sequence(size, *copies)), given, taken, via=via)
+    assert np.array_equal(taken, given * (np.arange(size) % 3 < 2))
+
+
+def test_a_repeat_count_of_many_pushes_does_not_hold_up_its_feed():
+    receive = task("receive", "down", "out", 16, token=True, more="repeat_count = 2999 : i32")
+    send = task("send", "up", "in", 16, length=8, more="repeat_count = 5999 : i32")
+    taken = np.zeros(16, np.int32)
+    run(device(loopback(4), sequence(16, receive, send, WAIT)), counting(16), taken)
+    assert list(taken) == [*counting(8)] * 2

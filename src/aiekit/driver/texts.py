@@ -3,7 +3,10 @@
 from xdsl.dialects.builtin import ModuleOp
 
 from aiekit.commands import Command
+from aiekit.control.sequence import Evaluator
+from aiekit.diagnostics import AiekitError
 from aiekit.dialects.aie.device import DeviceOp
+from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.base import erase, ops_of
 from aiekit.dialects.construct import clone, insert_before
 from aiekit.dialects.printer import print_module
@@ -12,8 +15,16 @@ from aiekit.driver.design import Design
 
 
 def printed(module: ModuleOp) -> str:
-    """No evaluator sees these runtime sequences, so they are verified here."""
-    verify(module)
+    """No evaluator need have seen these runtime sequences, so they are verified here."""
+    try:
+        verify(module)
+    except AiekitError:
+        # The evaluator can split transfers that the ops' own rules refuse, so it has the last word.
+        verify(module, sequences=False)
+        evaluator = Evaluator(module)
+        for device in ops_of(module.body.block, DeviceOp):
+            for sequence in ops_of(device.block, RuntimeSequenceOp):
+                evaluator.evaluate(sequence)
     return print_module(module)
 
 

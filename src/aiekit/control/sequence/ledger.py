@@ -11,7 +11,6 @@ from collections import deque
 from typing import TYPE_CHECKING
 
 from aiekit.diagnostics import Note, Where, warn
-from aiekit.hardware.devices import QUEUE_DEPTH
 from aiekit.hardware.kinds import Direction
 
 if TYPE_CHECKING:
@@ -61,8 +60,8 @@ class Ledger:
     def __init__(self) -> None:
         self.queues: dict[int, Queue] = {}
         self.waits = 0
-        # A transfer that overfills its queue by itself: its last push, how many it takes, and the waits before it.
-        self._overfull: tuple[Push, int, int] | None = None
+        # The split transfers that the sequence last stopped for, and the waits before that.
+        self._stop: tuple[dict[Queue, Where], int] | None = None
 
     def queue(self, channel: Channel) -> Queue:
         queue = self.queues.get(channel.queue_address)
@@ -71,27 +70,25 @@ class Ledger:
         return queue
 
     def push(self, queue: Queue, token: bool, location: Where) -> Push:
-        if self._overfull:
-            self._check_not_held_up(queue, location, *self._overfull)
+        if self._stop:
+            self._check_not_held_up(queue, location, *self._stop)
         queue.pushed += 1
         if token:
             queue.tokens.append(queue.pushed)
         return queue, queue.pushed, self.waits - queue.waits, location
 
-    def note_split(self, last: Push, pushes: int) -> None:
-        """One op took so many pushes. A channel holds a full queue and the task that it is running."""
-        if pushes > QUEUE_DEPTH + 1:
-            self._overfull = last, pushes, self.waits
+    def note_stop(self, transfers: list[tuple[Queue, Where]]) -> None:
+        """The sequence blocks until these split transfers are nearly done."""
+        self._stop = dict(transfers), self.waits
 
-    def _check_not_held_up(self, queue: Queue, location: Where, last: Push, pushes: int, waits: int) -> None:
-        overfull, _, _, pushed_at = last
-        if queue is overfull:
+    def _check_not_held_up(self, queue: Queue, location: Where, transfers: dict[Queue, Where], waits: int) -> None:
+        if queue in transfers:
             return
-        self._overfull = None
-        if waits == self.waits:
+        self._stop = None
+        for overfull, pushed_at in transfers.items() if waits == self.waits else ():
             message = (
-                f"this transfer takes {pushes} pushes, more than {overfull.channel.label} holds, so the sequence"
-                " stops here until the first ones are done: start what they depend on before it"
+                f"this transfer takes more pushes than {overfull.channel.label} holds, and the sequence has to"
+                " stop until most are done: start what they depend on sooner"
             )
             warn(message, pushed_at, [Note("this transfer is started only then", location)])
 
@@ -125,7 +122,7 @@ class Ledger:
             self._check_outstanding(queue, how)
             _check_whole_objects(queue)
         self.queues.clear()
-        self._overfull = None
+        self._stop = None
 
     def _check_outstanding(self, queue: Queue, how: str) -> None:
         channel, last = queue.channel, queue.last

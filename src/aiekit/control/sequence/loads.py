@@ -119,6 +119,7 @@ def _write_configuration(run: Run, op: AieOp) -> None:
     written = (teardown if isinstance(op, NpuWriteTeardownOp) else run.program.configuration or configure)(device)
     size = sum(len(command.data) for command in written if isinstance(command, BlockWrite))
     run.charge(len(written) + size // BYTES_PER_STEP, op)
+    run.stream.catch_up()
     run.stream.commands += written
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from aiekit.commands import BlockWrite, Command, CreateScratchpad, LoadPdi, MaskPoll, MaskWrite, Sync, Write
+from aiekit.control.sequence.backlog import Backlog
 from aiekit.control.sequence.channels import Channel, Site
 from aiekit.control.sequence.ids import Pool, Pools
 from aiekit.control.sequence.ledger import Ledger, Push
@@ -26,6 +27,7 @@ class Stream:
         self.ledger = Ledger()
         self.pools = Pools(self.ledger)
         self.epoch = 0
+        self._backlog = Backlog()
         # A load that the next one replaces, if they are equal and nothing comes between.
         self.last_load: LoadPdi | None = None
         self._scratchpad: CreateScratchpad | None = None
@@ -43,17 +45,27 @@ class Stream:
 
     def write_descriptor(self, channel: Channel, pool: Pool, number: int, bits: int, location: Where) -> None:
         if (push := pool.pushes[number]) is not None:
+            if self._backlog and self._backlog.holds(push):
+                self.catch_up()
             self.ledger.rewrite(push, number, location)
             pool.pushes[number] = None
         address = channel.descriptor_address(number)
         self.commands.append(BlockWrite(address, bits.to_bytes(channel.descriptor_bytes, "little"), location))
 
-    def push(self, channel: Channel, head: int, runs: int, token: bool, location: Where) -> Push:
-        """Start a task, once its channel has room for it. More runs than one push can ask for take several."""
+    def push(self, channel: Channel, head: int, runs: int, token: bool, location: Where, earlier: int = 0) -> Push:
+        """Start a task, once its channel has room for it. More runs than one push can ask for take several.
+
+        `earlier` counts the pushes that the same op has already made.
+        """
         while runs > MOST_RUNS:
-            self.push(channel, head, MOST_RUNS, False, location)
-            runs -= MOST_RUNS
+            self.push(channel, head, MOST_RUNS, False, location, earlier)
+            runs, earlier = runs - MOST_RUNS, earlier + 1
         queue, commands = self.ledger.queue(channel), self.commands
+        # A channel holds a full queue and the task that it is running.
+        if earlier > QUEUE_DEPTH:
+            self._backlog.setdefault(queue, []).append(commands := [])
+        elif queue in self._backlog:
+            self.catch_up()
         oldest = queue.pushed - QUEUE_DEPTH
         if oldest >= queue.assumed and oldest >= queue.proven:
             commands.append(channel.wait_for_room(location))
@@ -64,12 +76,20 @@ class Stream:
         commands.append(channel.push(head, runs - 1, token, location))
         return self.ledger.push(queue, token, location)
 
+    def catch_up(self) -> None:
+        """Make the pushes that have been held."""
+        if self._backlog:
+            self.ledger.note_stop([(queue, pushes[-1][-1].location) for queue, pushes in self._backlog.items()])
+            self.commands += self._backlog.drain()
+
     def wait(self, channel: Channel, location: Where) -> bool:
         """Whether a token is known to come."""
+        self.catch_up()
         self.commands.append(channel.wait(location))
         return self.ledger.wait(self.ledger.queue(channel))
 
     def load(self, command: LoadPdi) -> None:
+        self.catch_up()
         if self.commands and self.commands[-1] is self.last_load and self.last_load == command:
             self.commands.pop()
         self.commands.append(command)
@@ -92,6 +112,7 @@ class Stream:
 
     def add(self, command: Command, site: Site) -> None:
         """A command that the sequence spells out. It goes as it is, but the ledger follows what it does."""
+        self.catch_up()
         self.commands.append(command)
         if isinstance(command, Write | MaskWrite):
             if (channel := site.channel_with_register(command.address)) is not None:
@@ -115,6 +136,7 @@ class Stream:
             queue.tokens.clear()
 
     def finish(self) -> None:
+        self.catch_up()
         self.ledger.close("the sequence ends")
         if self._scratchpad_comes_first and self._scratchpad is not None:
             self.commands.remove(self._scratchpad)

@@ -111,12 +111,11 @@ def _start_in_parts(run: Run, op: Operation, task: Task, repeats: int, token: bo
     pushes, passes = _pushes(op, task, repeats + 1)
     run.charge(passes * sum(2 + 2 * (part.runs // MOST_RUNS) for part in pushes), op)
     stream, channel, location = run.stream, task.channel, location_of(op)
-    earlier, (*leading, last) = stream.ledger.queue(channel).pushed, pushes * passes
+    queue, (*leading, last) = stream.ledger.queue(channel), pushes * passes
+    before = queue.pushed
     for head, runs in leading:
-        stream.push(channel, task.ids[head], runs, False, location)
-    push = stream.push(channel, task.ids[last.head], last.runs, token, location)
-    stream.ledger.note_split(push, push[1] - earlier)
-    return push
+        stream.push(channel, task.ids[head], runs, False, location, queue.pushed - before)
+    return stream.push(channel, task.ids[last.head], last.runs, token, location, queue.pushed - before)
 
 
 def _start(run: Run, op: Operation, task: Task, repeats: int, token: bool) -> None:

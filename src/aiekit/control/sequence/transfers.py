@@ -144,15 +144,16 @@ def _transfer(run: Run, op: NpuDmaMemcpyNdOp) -> None:
     if holder is not None and holder.held and holder.epoch == stream.epoch and pool.pushes[own] is None:
         message = f"this replaces descriptor {own} of tile {channel.tile}, which a task holds and has not yet run"
         warn(message, location, [note_at(holder.op, "that task is here")])
-    earlier = stream.ledger.queue(channel).pushed
+    queue = stream.ledger.queue(channel)
+    before = queue.pushed
     for piece, number in zip(pieces, ids):
         pool.forget_released_writer(number)
         stream.write_descriptor(channel, pool, number, piece.bits, location)
         stream.commands += address_commands(op, view, offset + piece.start, channel, number, location)
-        push = stream.push(channel, number, piece.runs, piece is pieces[-1] and issues_token(op, channel), location)
+        token = piece is pieces[-1] and issues_token(op, channel)
+        push = stream.push(channel, number, piece.runs, token, location, queue.pushed - before)
         record(push, channel, piece.runs * piece.run_bytes, piece.loops.element_bits)
         pool.lend(number, push)
-    stream.ledger.note_split(push, push[1] - earlier)
 
 
 def _wait(run: Run, op: NpuDmaWaitOp) -> None:

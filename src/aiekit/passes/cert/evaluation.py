@@ -34,6 +34,7 @@ def commands_as_written(program: Program, sequence: RuntimeSequenceOp) -> list[C
     run = _Run(program, sequence)
     run.stream = _EveryLoad()
     run.execute(sequence.block)
+    run.stream.catch_up()
     return run.stream.commands
 
 
@@ -59,4 +60,5 @@ class _Run(Run):
             if op.buffer is None and written >> shift not in (0, command.address >> shift):
                 tile = f"({op.integer('column')}, {op.integer('row')})"
                 warn(f"the upper bits of {written:#x} name another tile than {tile}, and are ignored", location_of(op))
+        self.stream.catch_up()
         self.stream.commands.append(command)
