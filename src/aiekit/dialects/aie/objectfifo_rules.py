@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 DEEPEST_FIFO = 1024
 # Of one object: more than a host address can span.
-MOST_ELEMENTS = 1 << 48
+_MOST_ELEMENTS = 1 << 48
 # A DMA task runs its chain at most this often.
 MOST_ITERATIONS = 256
 
@@ -80,7 +80,7 @@ def _objects(fifo: ObjectFifoCreateOp) -> Rules:
     sent, received = fifo.memref, fifo.consumer_memref
     yield not (sent.has_static_shape() and received.has_static_shape()), "objects must have a static shape"
     largest = max(sent.element_count(), received.element_count())
-    yield largest > MOST_ELEMENTS, f"an object can have at most {MOST_ELEMENTS} elements"
+    yield largest > _MOST_ELEMENTS, f"an object can have at most {_MOST_ELEMENTS} elements"
     if fifo.consumerElemType is not None:
         yield sent.element_type != received.element_type, "both ends must have the same element type"
         whole, part = sent.element_count(), received.element_count()
