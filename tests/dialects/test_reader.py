@@ -8,7 +8,7 @@ from support import device_text, error_of, line_with, opt, read
 from aiekit.diagnostics import AiekitError, Source
 from aiekit.dialects.base import location_of, walk
 from aiekit.dialects.printer import print_module
-from aiekit.dialects.reader import DesignParser, read_module
+from aiekit.dialects.reader import DesignParser, read_module, statements
 from aiekit.dialects.reader.templates import Template
 
 STATEMENTS = [
@@ -63,6 +63,8 @@ def test_stamping_gives_the_plain_parsers_ops_locations_and_errors(shapes, value
 
 @pytest.mark.parametrize("shape", [STATEMENTS[0], *STATEMENTS[6:9], STATEMENTS[10], *STATEMENTS[12:14]])
 def test_repeated_statements_are_stamped(shape, monkeypatch):
+    # Other tests leave templates behind, some of them for the same words with a value in place of a literal.
+    monkeypatch.setattr(statements, "_SHARED", statements._SharedFamilies())
     stamped, stamp = [], Template.stamp
     monkeypatch.setattr(Template, "stamp", lambda *arguments: stamped.append(stamp(*arguments)) or stamped[-1])
     source = Source("test.mlir", sequence(shape.format(n=n, a=n * 8, b=n + 1) for n in range(12)))
