@@ -147,9 +147,10 @@ def test_packets_are_not_sent_by_a_descriptor_that_they_write():
     assert commands[0].address == 0x1D020 and commands[-1] == Sync(0, 0, 1, 0)
 
 
-def test_packets_for_a_column_with_no_route_are_refused():
-    error = error_of(deliver, [ControlPacket(0x2200000, bytes(4))], device_of(DESIGN + CHANNEL), 0)
-    assert "column 1" in error.message
+@pytest.mark.parametrize(("address", "tile"), [(0x2200000, "(1, 2)"), (0x100000, "(0, 1)")])
+def test_packets_for_a_tile_with_no_route_are_refused(address, tile):
+    error = error_of(deliver, [ControlPacket(address, bytes(4))], device_of(DESIGN + CHANNEL), 0)
+    assert f"to tile {tile}" in error.message
 
 
 def test_a_block_write_that_names_its_tile_becomes_a_packet_for_that_tile():

@@ -2,7 +2,21 @@
 
 import numpy as np
 import pytest
-from sim.designs import adder, build, core, counting, device, failure, run, send_and_receive, sequence, words
+from sim.designs import (
+    add,
+    adder,
+    build,
+    core,
+    counting,
+    device,
+    failure,
+    fifo,
+    run,
+    send_and_receive,
+    sequence,
+    words,
+    worker,
+)
 from support import error_of, line_with
 
 import aiekit
@@ -34,6 +48,38 @@ def test_configurations_that_differ_only_in_their_programs_stay_apart(via):
 def test_loads_that_the_sequence_itself_carries_out(option):
     result = aiekit.simulate(build(model("ones", "tens", "ones"), **{option: True}), counting(32))
     assert result.arguments[1].tolist() == (counting(32) + 12).tolist()
+
+
+def loaded_by_packets(*parts):
+    step = f"aiex.configure @work {{\naiex.run @sequence(%in, %out) : ({words(32)}, {words(32)})\n}}"
+    text = f"aie.device(npu2) {{\n{sequence(32, step)}\n}}\naie.device(npu2) @work {{\n" + "\n".join(parts) + "\n}"
+    return build(text, load_pdi_to_ctrl_pkt=True)
+
+
+def tiles(**places):
+    return "\n".join(f"%{name} = aie.tile{place}" for name, place in places.items())
+
+
+@pytest.mark.parametrize("place", [(1, 2), (1, 5), (4, 3)])
+def test_routes_keep_to_the_switches_that_control_packets_can_set(place):
+    built = loaded_by_packets(
+        tiles(shim=(0, 0), memory=(2, 1), core=place),
+        fifo("up", "shim", "memory", 16),
+        fifo("on", "memory", "core", 16),
+        "aie.objectfifo.link [@up] -> [@on]([] [])",
+        fifo("down", "core", "shim", 16),
+        worker("core", "on", "down", 16, add(1, 16)),
+        send_and_receive(32),
+    )
+    assert aiekit.simulate(built, counting(32)).arguments[1].tolist() == (counting(32) + 1).tolist()
+
+
+def test_flows_that_need_more_room_than_control_packets_reach_say_how_to_get_it():
+    flows = [f"aie.flow(%west, DMA : {n}, %east, DMA : {n})" for n in range(3)]
+    flows += [f"aie.flow(%core, DMA : {n}, %east, DMA : {n + 3})" for n in range(2)]
+    parts = [tiles(west=(0, 1), core=(0, 2), east=(1, 1)), *flows, sequence(32)]
+    assert "empty aie.switchbox" in error_of(loaded_by_packets, *parts).notes[-1].message
+    assert loaded_by_packets(tiles(more=(1, 2)), "aie.switchbox(%more) {}", *parts).insts()
 
 
 @pytest.mark.parametrize("via", ROUTES)

@@ -61,6 +61,9 @@ def routing_failure(negotiation: Negotiation, disputes: list[Dispute]) -> Aiekit
     else:
         reason = f"the switch of tile {end.tile} runs out of its {ARBITERS} arbiters with {MSELS} msels each"
         notes = _flow_notes(dispute.routes, "passes that switch")
+    if negotiation.closed:
+        reach = "routes keep to the tiles that control packets reach: in each column, up to the highest in use"
+        notes.append(Note(f"{reach}. An empty aie.switchbox on a higher tile gives them more room"))
     if negotiation.market.steps >= MAX_STEPS:
         notes.append(Note(f"the search stopped at its limit of {MAX_STEPS} steps"))
     flow = dispute.routes[-1].stream.flow

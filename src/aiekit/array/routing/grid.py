@@ -53,6 +53,10 @@ class Grid:
         (col, row), port = end
         return ((col + 1) * self.height + row + 1) << PORT_BITS | _port_number(port)
 
+    def ports(self, tile: Tile) -> range:
+        first = self.number(End(tile, _PORTS[0]))
+        return range(first, first + len(_PORTS))
+
     def end(self, number: int) -> End:
         return End(self.tiles[number >> PORT_BITS], port_of(number))
 

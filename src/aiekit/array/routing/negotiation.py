@@ -18,7 +18,7 @@ from aiekit.array.routing.search import lay
 from aiekit.array.routing.settings import End, Switch
 from aiekit.array.routing.streams import Demand
 from aiekit.diagnostics import AiekitError
-from aiekit.hardware.kinds import Port
+from aiekit.hardware.kinds import Port, Tile
 from aiekit.hardware.switches import RULES_PER_PORT
 
 # A stage is given up after this many rounds without fewer disputes than before, or this many search steps in all.
@@ -45,13 +45,14 @@ class Dispute(NamedTuple):
 
 
 class Negotiation:
-    def __init__(self, demand: Demand) -> None:
+    def __init__(self, demand: Demand, closed: list[Tile]) -> None:
         self.demand = demand
+        self.closed = closed  # tiles that no route may cross
         self.grid = grid = grid_of(demand.hardware)
         self.routes = [Route(stream, grid) for stream in demand.streams]
         self.sources = {route.source for route in self.routes}
         masters = [dest for route in self.routes for dest in route.dests]
-        slaves = set(self.sources)
+        slaves = self.sources.union(*map(grid.ports, closed))
         rule_slots = {}
         for tile, switch in demand.fixed.items():
             for port, is_master in switch.locations:

@@ -11,7 +11,7 @@ from aiekit.array.routing.settings import End, Switch, Switches, follow
 from aiekit.array.routing.streams import Demand, Flow, Stream
 from aiekit.diagnostics import AiekitError
 from aiekit.hardware.devices import Device
-from aiekit.hardware.kinds import Bundle, Port
+from aiekit.hardware.kinds import Bundle, Port, Tile
 from aiekit.hardware.packet_ids import EVERY_ID
 
 
@@ -23,12 +23,16 @@ class Routes(NamedTuple):
     overlay: set[tuple[End, bool]]  # the ports that priority routes alone use, and whether each is a master
 
 
-def route(hardware: Device, fixed: Switches, flows: Iterable[Flow], *, pinned: bool = False) -> Routes:
-    """Route the flows around the fixed settings. With `pinned`, priority routes stay as they would be alone."""
+def route(hardware: Device, fixed: Switches, flows: Iterable[Flow], *, by_packets: bool = False) -> Routes:
+    """Route the flows around the fixed settings.
+
+    With `by_packets`, control packets will set the switches, and travel by the priority routes. Those then stay as they
+    would be alone, and no route crosses a tile that they do not reach.
+    """
     demand = Demand(hardware, fixed, flows)
     check_cuts(hardware, demand.streams)
-    negotiation = Negotiation(demand)
-    if disputes := negotiation.settle(pinned):
+    negotiation = Negotiation(demand, _out_of_reach(demand) if by_packets else [])
+    if disputes := negotiation.settle(pinned=by_packets):
         from aiekit.array.routing.failures import routing_failure
 
         raise routing_failure(negotiation, disputes)
@@ -39,6 +43,12 @@ def route(hardware: Device, fixed: Switches, flows: Iterable[Flow], *, pinned: b
     _check(demand, switches)
     keep_header = {end: flow.keep_header for end, flow in demand.headers.items()}
     return Routes(switches, keep_header, _overlay_ports(negotiation))
+
+
+def _out_of_reach(demand: Demand) -> list[Tile]:
+    """The tiles at which no stream ends. An overlay has one to each controller that it reaches."""
+    reached = {end.tile for stream in demand.streams for end in (stream.source, *stream.dests)}
+    return [tile for tile in demand.hardware.tiles() if tile not in reached]
 
 
 def _add_routes(negotiation: Negotiation, switches: Switches) -> None:

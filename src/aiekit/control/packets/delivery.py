@@ -27,7 +27,7 @@ _SHIM = TileKind.ShimNOCTile
 class Transfer(NamedTuple):
     """One task of a shim DMA's sending channel."""
 
-    column: int
+    tile: Tile  # to which the packets go
     channel: int
     descriptor: int
     start: int  # in bytes of the packet buffer
@@ -36,11 +36,11 @@ class Transfer(NamedTuple):
 
     @property
     def allocation(self) -> str:
-        return control_allocation(self.column, self.channel)
+        return control_allocation(self.tile.col, self.channel)
 
     @property
     def wait(self) -> Sync:
-        return Sync(self.column, 0, Direction.MM2S, self.channel, location=self.location)
+        return Sync(self.tile.col, 0, Direction.MM2S, self.channel, location=self.location)
 
 
 def encode_packets(commands: Iterable[Command], device: DeviceOp) -> PacketStream:
@@ -87,13 +87,13 @@ class Planner:
                 message = f"packets write every descriptor of column {tile.col}'s shim tile, and one must send them"
                 raise AiekitError(message, run[0].location)
             for size, location in sizes:
-                yield Transfer(tile.col, control_channel(hardware, tile.row), descriptor, self.sent, size, location)
+                yield Transfer(tile, control_channel(hardware, tile.row), descriptor, self.sent, size, location)
                 self.sent += size
 
 
 def _send(transfer: Transfer, argument: int, site: Site) -> Iterator[Command]:
-    column, index, number, start, size, location = transfer
-    channel = site.channel_at(Tile(column, 0), Direction.MM2S, index, site.device)
+    tile, index, number, start, size, location = transfer
+    channel = site.channel_at(Tile(tile.col, 0), Direction.MM2S, index, site.device)
     descriptor = plain_descriptor(Options(), channel, site.device)._replace(buffer_length=size // 4)
     address = channel.descriptor_address(number)
     yield BlockWrite(address, encode_descriptor(_SHIM, descriptor, location), location)
@@ -109,7 +109,7 @@ def deliver(commands: Sequence[Command], device: DeviceOp, argument: int, *, apa
     With `apart`, no transfer joins the data of two commands.
     """
     planner = Planner((command for command in commands if isinstance(command, ControlPacket)), device.hardware)
-    channels, site = overlay_channels(device), Site(device)
+    channels, controllers, site = overlay_channels(device), stated_controllers(device), Site(device)
     delivered: list[Command] = []
     for is_packet, group in groupby(commands, lambda command: isinstance(command, ControlPacket)):
         if not is_packet:
@@ -118,8 +118,9 @@ def deliver(commands: Sequence[Command], device: DeviceOp, argument: int, *, apa
         packets = [packet for packet in group if isinstance(packet, ControlPacket)]
         batches = [[packet] for packet in packets] if apart else [packets]
         for transfer in chain.from_iterable(map(planner.transfers, batches)):
-            if transfer.allocation not in channels:
-                message = f"@{device.sym_name} has no route for control packets in column {transfer.column}"
-                raise AiekitError(message, transfer.location, [Note("--generate-ctrl-pkt-overlay adds such routes")])
+            if transfer.allocation not in channels or transfer.tile not in controllers:
+                message = f"@{device.sym_name} has no route for control packets to tile {transfer.tile}"
+                hint = Note("--generate-ctrl-pkt-overlay adds one to each tile that the device uses")
+                raise AiekitError(message, transfer.location, [hint])
             delivered += _send(transfer, argument, site)
     return delivered
