@@ -117,7 +117,7 @@ CASES = [
     _opt("--aie-assign-buffer-addresses", "buffers.mlir"),
     _opt("--aie-create-pathfinder-flows", "flows.mlir"),
     _opt("--convert-aie-to-transaction", "routed.mlir"),
-    _opt("--aie-standard-lowering", "routed.mlir"),
+    _opt("--aie-localize-locks --aie-standard-lowering", "routed.mlir"),
     _opt("--canonicalize", "tasks.mlir"),
     _opt("--aie-dma-tasks-to-npu", "numbered_tasks.mlir"),
     _opt("--aie-npu-to-cert --cert-legalize-pages", "few_commands.mlir"),
