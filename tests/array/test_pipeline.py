@@ -111,11 +111,11 @@ def test_a_fifo_keeps_off_the_channel_of_a_multicast():
     assert "MM2S, 1)" in physical(device_text(TWO_TILES + multicast + FEED))
 
 
-def test_packet_ids_below_the_highest_in_use_are_given_out_too():
+def test_compile_gives_out_packet_ids_below_the_highest_in_use_and_the_named_pass_does_not():
     flow = "aie.packet_flow(31) { aie.packet_source<%t, DMA : 0> aie.packet_dest<%u, DMA : 0> }\n"
-    assert "MM2S, 0, <pkt_type = 0, pkt_id = 0>" in physical(
-        device_text(TWO_TILES + flow + FEED), packet_switched_fifos=True
-    )
+    text = device_text(TWO_TILES + flow + FEED)
+    assert "MM2S, 0, <pkt_type = 0, pkt_id = 0>" in physical(text, packet_switched_fifos=True)
+    assert "run out" in error_of(opt, text, "aie-objectFifo-stateful-transform=packet-sw-objFifos=true").message
 
 
 @pytest.mark.parametrize("place", ["{}", "aie.mem(%t) {{ {} aie.end }}"])

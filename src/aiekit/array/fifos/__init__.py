@@ -84,32 +84,33 @@ class LoweredFifos:
         return list(accesses)
 
 
-def lower_fifos(device: DeviceOp, *, packet_switched: bool = False, lenient: bool = False) -> LoweredFifos:
+def lower_fifos(device: DeviceOp, *, packet_switched: bool = False, as_pass: bool = False) -> LoweredFifos:
     """Replace the device's FIFOs, links and routes. Its tiles must be placed, and it must have been verified.
 
-    With `lenient`, link offsets outside their object are only a warning, since MLIR-AIE's pass takes them.
+    With `as_pass`, it takes and refuses what MLIR-AIE's pass does: link offsets outside their object are only a
+    warning, and new packet ids must lie above all that the design names.
     """
     ops = list(device.block.ops)
     if all(op.name != "aie.route_endpoint" for op in ops):
-        return _lower(device, ops, (), packet_switched, lenient)
+        return _lower(device, ops, (), packet_switched, as_pass)
     from aiekit.array.fifos.routes import lower_routes, pinned_claims
 
-    lowered = _lower(device, ops, pinned_claims(device), packet_switched, lenient)
+    lowered = _lower(device, ops, pinned_claims(device), packet_switched, as_pass)
     lower_routes(device)
     return lowered
 
 
 def _lower(
-    device: DeviceOp, ops: list[Operation], claims: Iterable[Claim], packet_switched: bool, lenient: bool
+    device: DeviceOp, ops: list[Operation], claims: Iterable[Claim], packet_switched: bool, as_pass: bool
 ) -> LoweredFifos:
     consumed = [op for op in ops if op.name in _CONSUMED]
     if not consumed:
         return LoweredFifos(_Plan({}, [], {}), {}, device.hardware)
     fresh_name = partial(_fresh_name, set(map(symbol_name, ops)))
     fifos = read_fifos(consumed)
-    check_parts(fifos.values(), lenient)
+    check_parts(fifos.values(), as_pass)
     plan = _plan(device.hardware, ops, fifos, holders_of(ops, claims), fresh_name)
-    assign_packet_ids(device, fifos.values(), ops, packet_switched)
+    assign_packet_ids(device, fifos.values(), ops, every=packet_switched, only_higher=as_pass)
     _plan_queues(plan, device.hardware)
     values = _write(device, plan, fresh_name)
     for op in consumed:

@@ -100,20 +100,24 @@ def holder_note(op: Operation, what: str, channel: int) -> Note:
     return note_at(op, f"{what} {channel} is held by {f'@{name}' if name else f'this {op.name}'}")
 
 
-def unused_packet_ids(ops: Collection[Operation], more: Iterable[int] = ()) -> Iterator[int]:
+def unused_packet_ids(ops: Collection[Operation], more: Iterable[int] = (), only_higher: bool = False) -> Iterator[int]:
     """Those above the highest that the design names, as in MLIR-AIE, and then those that it left out."""
     named = {*more, *(op.packet_id for op in ops if isinstance(op, PacketFlowOp))}
     routes = (op.properties.get("packet") for op in ops if op.name == "aie.route")
     named.update(packet.data.pkt_id for packet in routes if isinstance(packet, PacketInfoAttr))
     highest = max(named, default=-1)
-    return iter(sorted(set(IDS) - named, key=lambda number: (number < highest, number)))
+    yield from (number for number in IDS if number > highest)
+    if not only_higher:
+        yield from (number for number in IDS if number < highest and number not in named)
 
 
-def assign_packet_ids(device: DeviceOp, fifos: Collection[Fifo], ops: Collection[Operation], every: bool) -> None:
+def assign_packet_ids(
+    device: DeviceOp, fifos: Collection[Fifo], ops: Collection[Operation], *, every: bool, only_higher: bool
+) -> None:
     """With `every`, all FIFOs between DMAs travel in packets."""
     chosen = [fifo for fifo in fifos if fifo.home is None and (every or fifo.op.transport.packet)]
     stated = (fifo.op.transport.packet_id for fifo in chosen)
-    fresh = unused_packet_ids(ops, [number for number in stated if number is not None])
+    fresh = unused_packet_ids(ops, [number for number in stated if number is not None], only_higher)
     for fifo in chosen:
         transport = fifo.op.transport
         if fifo.op.integer("plio") or any(end.is_stream for end in fifo.ends):
@@ -122,6 +126,7 @@ def assign_packet_ids(device: DeviceOp, fifos: Collection[Fifo], ops: Collection
             continue
         packet_id = next(fresh, None) if transport.packet_id is None else transport.packet_id
         if packet_id is None:
-            message = f"the packet ids, 0 to {LARGEST_PACKET_ID}, have run out"
+            which = "from the highest in use" if only_higher else "from 0"
+            message = f"the packet ids, {which} to {LARGEST_PACKET_ID}, have run out"
             raise error_at(device, message, note_at(fifo.op, f"@{fifo.name} needs one more"))
         fifo.packet = PacketInfo(transport.packet_type, packet_id)

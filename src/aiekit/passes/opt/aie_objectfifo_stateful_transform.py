@@ -5,4 +5,4 @@ from aiekit.dialects.aie.device import DeviceOp
 
 
 def run(device: DeviceOp, *, packet_sw_objfifos: bool = False) -> None:
-    lower_fifos(device, packet_switched=packet_sw_objfifos, lenient=True).count_in_cores()
+    lower_fifos(device, packet_switched=packet_sw_objfifos, as_pass=True).count_in_cores()
