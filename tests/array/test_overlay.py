@@ -57,6 +57,14 @@ def test_the_standalone_overlay_has_the_tiles_of_all_that_take_part():
     assert re.findall(r"has_ctrl_pkt_overlay = (\w+)", output) == ["true", "true", "false", "true"]
 
 
+@pytest.mark.parametrize("first", ["route-circuit=false", "route-packet=false"])
+def test_circuits_routed_apart_from_the_overlay_may_cross_the_tiles_that_it_reaches(first):
+    text = device_text("%a = aie.tile(0, 2) %b = aie.tile(2, 2) aie.flow(%a, DMA : 0, %b, DMA : 0)")
+    overlay = f"{OVERLAY}=route-shim-to-tile-ctrl=true emit-standalone-overlay=true"
+    output = opt(text, overlay, f"aie-create-pathfinder-flows={first}", "aie-create-pathfinder-flows")
+    assert "aie.flow(" not in output and "aie.connect<West : 0, East : 0>" in output
+
+
 CORES = "%a = aie.tile(0, 3) %b = aie.tile(1, 3) %c = aie.tile(1, 2) %d = aie.tile(1, 4)"
 
 

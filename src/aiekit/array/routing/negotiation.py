@@ -8,6 +8,7 @@ priority routes move.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -45,7 +46,7 @@ class Dispute(NamedTuple):
 
 
 class Negotiation:
-    def __init__(self, demand: Demand, closed: list[Tile]) -> None:
+    def __init__(self, demand: Demand, closed: Sequence[Tile]) -> None:
         self.demand = demand
         self.closed = closed  # tiles that no route may cross
         self.grid = grid = grid_of(demand.hardware)

@@ -1,7 +1,7 @@
 """From flows to switch settings, checked by following each stream through them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from aiekit.array.routing.cuts import check_cuts
@@ -23,16 +23,14 @@ class Routes(NamedTuple):
     overlay: set[tuple[End, bool]]  # the ports that priority routes alone use, and whether each is a master
 
 
-def route(hardware: Device, fixed: Switches, flows: Iterable[Flow], *, by_packets: bool = False) -> Routes:
-    """Route the flows around the fixed settings.
-
-    With `by_packets`, control packets will set the switches, and travel by the priority routes. Those then stay as they
-    would be alone, and no route crosses a tile that they do not reach.
-    """
+def route(
+    hardware: Device, fixed: Switches, flows: Iterable[Flow], *, pinned: bool = False, closed: Sequence[Tile] = ()
+) -> Routes:
+    """Route around the fixed settings and the `closed` tiles. With `pinned`, priority routes stay as if alone."""
     demand = Demand(hardware, fixed, flows)
     check_cuts(hardware, demand.streams)
-    negotiation = Negotiation(demand, _out_of_reach(demand) if by_packets else [])
-    if disputes := negotiation.settle(pinned=by_packets):
+    negotiation = Negotiation(demand, closed)
+    if disputes := negotiation.settle(pinned):
         from aiekit.array.routing.failures import routing_failure
 
         raise routing_failure(negotiation, disputes)
@@ -43,12 +41,6 @@ def route(hardware: Device, fixed: Switches, flows: Iterable[Flow], *, by_packet
     _check(demand, switches)
     keep_header = {end: flow.keep_header for end, flow in demand.headers.items()}
     return Routes(switches, keep_header, _overlay_ports(negotiation))
-
-
-def _out_of_reach(demand: Demand) -> list[Tile]:
-    """The tiles at which no stream ends. An overlay has one to each controller that it reaches."""
-    reached = {end.tile for stream in demand.streams for end in (stream.source, *stream.dests)}
-    return [tile for tile in demand.hardware.tiles() if tile not in reached]
 
 
 def _add_routes(negotiation: Negotiation, switches: Switches) -> None:
