@@ -24,12 +24,13 @@ import aiekit
 ROUTES = ["txn", "cert", "ctrlpkt"]
 
 
+def load_and_run(name, arguments):
+    return f"aiex.configure @{name} {{\naiex.run @sequence({arguments}) : ({words(32)}, {words(32)})\n}}"
+
+
 def model(*stages, sent=None):
     """Each stage loads a device and runs it from one argument into the other."""
-    steps = [
-        f"aiex.configure @{name} {{\naiex.run @sequence({arguments}) : ({words(32)}, {words(32)})\n}}"
-        for name, arguments in zip(stages, ["%in, %out", "%out, %in"] * 3)
-    ]
+    steps = map(load_and_run, stages, ["%in, %out", "%out, %in"] * 3)
     ones = device(adder(amount=1), send_and_receive(32), symbol="ones")
     tens = device(adder(amount=10), send_and_receive(32, sent), symbol="tens").replace("@up", "@tens_up")
     return f"module {{\naie.device(npu2) {{\n{sequence(32, *steps)}\n}}\n{ones}{tens}}}"
@@ -51,7 +52,7 @@ def test_loads_that_the_sequence_itself_carries_out(option):
 
 
 def loaded_by_packets(*parts):
-    step = f"aiex.configure @work {{\naiex.run @sequence(%in, %out) : ({words(32)}, {words(32)})\n}}"
+    step = load_and_run("work", "%in, %out")
     text = f"aie.device(npu2) {{\n{sequence(32, step)}\n}}\naie.device(npu2) @work {{\n" + "\n".join(parts) + "\n}"
     return build(text, load_pdi_to_ctrl_pkt=True)
 
