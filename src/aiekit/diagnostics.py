@@ -22,7 +22,7 @@ _OVERLONG_WORD = r"(?<!\S)(\S{500})\S+"
 _CONTROL_CODES = {code: f"\\{code:02X}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
 
 
-def read_limited(name: str, stream: BinaryIO, limit: int, location: "Where" = None) -> bytes:
+def read_limited(name: str, stream: BinaryIO, limit: int, location: Where = None) -> bytes:
     """All of a stream, which may be endless. One `read(limit)` would reserve that much memory for any file."""
     data = BytesIO()
     while piece := stream.read(_READ_SIZE):
@@ -41,7 +41,7 @@ class Source:
         self.first_line = first_line
 
     @classmethod
-    def read(cls, path: str | Path) -> "Source":
+    def read(cls, path: str | Path) -> Source:
         try:
             with open(path, "rb") as stream:
                 return cls.from_stream(str(path), stream)
@@ -49,16 +49,16 @@ class Source:
             raise AiekitError(f"cannot read {path}: {error.strerror}") from None
 
     @classmethod
-    def from_stream(cls, name: str, stream: BinaryIO) -> "Source":
+    def from_stream(cls, name: str, stream: BinaryIO) -> Source:
         data = read_limited(name, stream, MAX_SOURCE_BYTES)
         return cls(name, TextIOWrapper(BytesIO(data), encoding="utf-8-sig", errors="replace").read())
 
     @classmethod
-    def from_bytes(cls, name: str, data: bytes) -> "Source":
+    def from_bytes(cls, name: str, data: bytes) -> Source:
         return cls.from_stream(name, BytesIO(data))
 
     @classmethod
-    def from_text(cls, name: str, text: str) -> "Source":
+    def from_text(cls, name: str, text: str) -> Source:
         return cls.from_bytes(name, text.encode(errors="replace"))
 
     @cached_property

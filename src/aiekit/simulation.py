@@ -1,7 +1,5 @@
 """`aiekit.simulate`: runs what a build emits on the simulator."""
 
-from __future__ import annotations
-
 import gc
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager

@@ -128,8 +128,8 @@ def _share_tiles(devices: list[DeviceOp]) -> None:
         for tile, op in reversed(shared.items()):
             if tile not in index.ops:
                 copy = index.get(tile, op)
-                copy.attributes |= op.attributes
-                copy.properties |= op.properties
+                copy.attributes.update(op.attributes)
+                copy.properties.update(op.properties)
 
 
 def _standalone_device(module: ModuleOp, model: DeviceOp) -> DeviceOp:

@@ -1,7 +1,5 @@
 """Parameters that the host sets for each run. Few designs have any, so their lowering loads only when one does."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, cast
 
 from xdsl.dialects.builtin import ModuleOp

@@ -6,14 +6,11 @@ quicksort first shuffle equal items between partitions.
 """
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _SMALL = 16
 
 
-def sorted_as_gcc(items: Iterable[T], key: Callable[[T], int]) -> list[T]:
+def sorted_as_gcc[T](items: Iterable[T], key: Callable[[T], int]) -> list[T]:
     keyed = [(key(item), item) for item in items]
     pending = [(0, len(keyed), 2 * (len(keyed).bit_length() - 1))]
     while pending:
@@ -24,7 +21,7 @@ def sorted_as_gcc(items: Iterable[T], key: Callable[[T], int]) -> list[T]:
     return [item for _, item in sorted(keyed, key=lambda pair: pair[0])]
 
 
-def _partition(keyed: list[tuple[int, T]], low: int, high: int) -> int:
+def _partition[T](keyed: list[tuple[int, T]], low: int, high: int) -> int:
     """Hoare's partition about the median of the second, middle and last items, which is moved to the front."""
     second, middle, last = low + 1, (low + high) // 2, high - 1
     a, b, c = keyed[second][0], keyed[middle][0], keyed[last][0]

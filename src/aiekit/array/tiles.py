@@ -1,7 +1,5 @@
 """The device's tile ops: one for each tile in use, and the ops that sit on them."""
 
-from typing import TypeVar
-
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
@@ -11,8 +9,6 @@ from aiekit.dialects.base import error_at, located, note_at, ops_of, walk
 from aiekit.dialects.scope import Scope
 from aiekit.hardware.devices import device_named
 from aiekit.hardware.kinds import Tile
-
-ElementT = TypeVar("ElementT", bound=TileElement)
 
 
 def ensure_device(module: ModuleOp) -> None:
@@ -46,7 +42,7 @@ def merge_settings(source: TileOp, target: TileOp) -> None:
                 raise error_at(source, message, note_at(target, "the other declaration is here"))
 
 
-def elements_of(device: DeviceOp, kind: type[ElementT]) -> list[ElementT]:
+def elements_of[ElementT: TileElement](device: DeviceOp, kind: type[ElementT]) -> list[ElementT]:
     """The device's buffers or locks in text order. Few designs nest any in a core or DMA, and only those are walked."""
     block = device.block
     users = (use.operation for tile in ops_of(block, TileOp) for use in tile.result.uses)
@@ -55,7 +51,7 @@ def elements_of(device: DeviceOp, kind: type[ElementT]) -> list[ElementT]:
     return ops_of(block, kind)
 
 
-def by_tile(elements: list[ElementT]) -> dict[Tile, list[ElementT]]:
+def by_tile[ElementT: TileElement](elements: list[ElementT]) -> dict[Tile, list[ElementT]]:
     grouped: dict[SSAValue, list[ElementT]] = {}
     for element in elements:
         grouped.setdefault(element.operands[0], []).append(element)

@@ -41,7 +41,7 @@ class Load:
     def length(self) -> int:
         return charged_bytes(self.code, self.data)
 
-    def add(self, other: "Load") -> None:
+    def add(self, other: Load) -> None:
         self.jobs += other.jobs
         self.blocks |= other.blocks
         self.code += other.code

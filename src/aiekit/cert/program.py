@@ -4,8 +4,6 @@ A microcontroller runs its pages one after another. The jobs of a page start in 
 one blocks. Data belongs to no page: each page gets a copy of the blocks that its jobs reach.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from typing import Any, NamedTuple, Self

@@ -44,8 +44,8 @@ class ArgumentParser(argparse.ArgumentParser):
                 own.append(dash + word)
         return self.parse_args(own), others
 
-    def format_help(self) -> str:
-        return super().format_help() + (f"\n{self.appendix()}\n" if self.appendix else "")
+    def format_help(self, formatter: argparse.HelpFormatter | None = None) -> str:
+        return super().format_help(formatter) + (f"\n{self.appendix()}\n" if self.appendix else "")
 
 
 def parser(command: str, description: str, example: str) -> ArgumentParser:

@@ -1,7 +1,5 @@
 """`aiekit sim`: compile a design and run it on the simulator."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 import time

@@ -1,7 +1,5 @@
 """Commands as `aiex.npu.*` ops, and those ops as commands. One op stands for one command."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """The `memref.global` ops that hold the data of block writes."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Any
 

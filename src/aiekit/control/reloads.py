@@ -4,8 +4,6 @@ A load is still needed to reset the array: that of an empty device, or of the ov
 Firmware skips a load that repeats the one before, so there are two of each, used in turn.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 

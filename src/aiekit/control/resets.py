@@ -1,7 +1,5 @@
 """Resets as commands. A reset is a pulse on one bit, written under a mask so that the register's other fields stay."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 from aiekit.commands import Command, MaskWrite, Write

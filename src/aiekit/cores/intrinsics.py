@@ -3,8 +3,6 @@
 `--aie-standard-lowering` puts an op's `Expansion` in its place; the LLVM emitter emits it and throws it away.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from math import prod
 from typing import NamedTuple

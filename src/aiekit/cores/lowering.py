@@ -1,7 +1,5 @@
 """A device as plain MLIR: cores become functions, buffers globals, and lock and stream ops calls of intrinsics."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import (
     FunctionType,
     IndexType,

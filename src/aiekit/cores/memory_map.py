@@ -1,7 +1,5 @@
 """Where a core sees its own and its neighbours' buffers, its stack and its data."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from aiekit.cores.symbols import buffer_name

@@ -1,7 +1,5 @@
 """A core's memory map as text: for Peano's linker, for Chess's, and for people."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

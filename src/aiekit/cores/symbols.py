@@ -1,7 +1,5 @@
 """What a core's code names: functions and globals, and the buffers and locks in its reach."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.ir import Operation
 

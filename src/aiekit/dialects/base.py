@@ -1,13 +1,11 @@
 """The base class of our ops, and the helpers that work on any op."""
 
-from __future__ import annotations
-
 from abc import ABCMeta
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import IntEnum
 from functools import cache, lru_cache
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, cast
 
 from xdsl.dialects.builtin import I1, I32, I64, UNKNOWN_LOC, IntegerAttr, IntegerType, StringAttr, SymbolRefAttr, i32
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
@@ -28,8 +26,6 @@ BoolAttr = IntegerAttr[I1]
 I32Attr = IntegerAttr[I32]
 I64Attr = IntegerAttr[I64]
 
-OpT = TypeVar("OpT", bound=Operation)
-AieOpT = TypeVar("AieOpT", bound="AieOp")
 
 # An op's operands as a plain tuple: `op.operands` wraps them anew on every call.
 operands_of: Callable[[Operation], tuple[SSAValue, ...]] = attrgetter("_operands")
@@ -45,7 +41,7 @@ class OpSpec(NamedTuple):
     implicit_end: bool
 
 
-def define_op(
+def define_op[AieOpT: AieOp](
     name: str,
     syntax: str = _DICTIONARY_ALONE,
     *,
@@ -153,7 +149,7 @@ def location_of(op: Operation) -> Location | None:
     return None
 
 
-def located(op: OpT, origin: Operation | Location | None) -> OpT:
+def located[OpT: Operation](op: OpT, origin: Operation | Location | None) -> OpT:
     """Make errors about a generated op point at what the user wrote."""
     location = origin.location if isinstance(origin, Operation) else origin
     if location is not None:
@@ -202,7 +198,7 @@ def replace(op: Operation, ops: Iterable[Operation] = (), values: Iterable[SSAVa
     erase(op)
 
 
-def ops_of(block: Block, kind: type[OpT]) -> list[OpT]:
+def ops_of[OpT: Operation](block: Block, kind: type[OpT]) -> list[OpT]:
     """The block's own ops of one class, in order."""
     found = []
     op = block.first_op
@@ -213,7 +209,7 @@ def ops_of(block: Block, kind: type[OpT]) -> list[OpT]:
     return found
 
 
-def ancestor(op: Operation, kind: type[OpT]) -> OpT | None:
+def ancestor[OpT: Operation](op: Operation, kind: type[OpT]) -> OpT | None:
     """The nearest op of a class around this one."""
     parent = op.parent_op()
     while parent is not None and not isinstance(parent, kind):

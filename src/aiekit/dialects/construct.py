@@ -3,14 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 
 from xdsl.dialects.builtin import UNKNOWN_LOC, IntAttr, IntegerAttr
-from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue, SSAValues, Use
-from xdsl.irdl import IRDLOperation, OptionalDef, VariadicDef
-
-OpT = TypeVar("OpT", bound=Operation)
-AttributeT = TypeVar("AttributeT", bound=Attribute)
+from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue, SSAValues
+from xdsl.ir.core import _Operand, _Successor
+from xdsl.irdl import IRDLOperation, OptPropertyDef, Variadicity
 
 _new = object.__new__
 _new_tuple = tuple.__new__
@@ -19,20 +17,20 @@ _new_tuple = tuple.__new__
 @cache
 def _default_properties(kind: type[Operation]) -> dict[str, Attribute]:
     declared = kind.get_irdl_definition().properties if issubclass(kind, IRDLOperation) else {}
-    required = {name: each.default_value for name, each in declared.items() if not isinstance(each, OptionalDef)}
+    required = {name: each.default_value for name, each in declared.items() if not isinstance(each, OptPropertyDef)}
     return {name: value for name, value in required.items() if value is not None}
 
 
 def add_direct_accessors(kind: type[IRDLOperation]) -> None:
     """Read an operand, result or region that has a fixed place by its index. xDSL's accessors make six calls."""
-    definition = kind.get_irdl_definition()
+    definition: Any = kind.get_irdl_definition()
     for field, declared in (
         ("_operands", definition.operands),
         ("results", definition.results),
         ("regions", definition.regions),
     ):
         for index, (name, each) in enumerate(declared):
-            if isinstance(each, VariadicDef):
+            if each.variadicity is not Variadicity.SINGLE:
                 break
             setattr(kind, name, property(partial(_item, attrgetter(field), index)))
 
@@ -41,7 +39,7 @@ def _item(items_of: Callable[[Operation], Any], index: int, op: Operation) -> An
     return tuple.__getitem__(items_of(op), index)
 
 
-def unchecked(kind: type[AttributeT], **fields: object) -> AttributeT:
+def unchecked[AttributeT: Attribute](kind: type[AttributeT], **fields: object) -> AttributeT:
     """An attribute whose fields are known to be right, without its constructor's slow checks."""
     attribute = _new(kind)
     attribute.__dict__.update(fields)
@@ -53,18 +51,18 @@ def unchecked_integer(value: int, value_type: Attribute) -> IntegerAttr[Any]:
     return unchecked(IntegerAttr, value=unchecked(IntAttr, data=value), type=value_type)
 
 
-def _uses(op: Operation, used: Iterable[Any]) -> tuple[Use, ...]:
+def _uses(kind: type[_Operand | _Successor], op: Operation, used: Iterable[Any]) -> tuple[_Operand | _Successor, ...]:
     uses = []
     for index, value in enumerate(used):
         first = value.first_use
-        value.first_use = use = Use(op, index, None, first)
+        value.first_use = use = kind(op, index, None, first)
         if first is not None:
             first._prev_use = use
         uses.append(use)
     return tuple(uses)
 
 
-def create(
+def create[OpT: Operation](
     kind: type[OpT],
     *,
     operands: Sequence[SSAValue] = (),
@@ -82,17 +80,17 @@ def create(
     op.location = UNKNOWN_LOC if location is None else location
     if operands:
         op._operands = _new_tuple(SSAValues, operands)
-        op._operand_uses = _uses(op, op._operands)
+        op._operand_uses = _uses(_Operand, op, op._operands)
     if result_types:
         results = []
         for index, result_type in enumerate(result_types):
             result: Any = _new(OpResult)
-            result._type, result.op, result.index, result.first_use, result._name = result_type, op, index, None, None
+            result._type, result.op, result.index, result.first_use = result_type, op, index, None
             results.append(result)
         op.results = _new_tuple(SSAValues, results)
     if successors:
         op._successors = tuple(successors)
-        op._successor_uses = _uses(op, successors)
+        op._successor_uses = _uses(_Successor, op, successors)
     for region in regions:
         op.add_region(region)
     made: OpT = op
@@ -160,7 +158,7 @@ def empty_block() -> Block:
     return block
 
 
-def clone(op: OpT, mapping: dict[SSAValue, SSAValue], blocks: Mapping[Block, Block] = {}) -> OpT:
+def clone[OpT: Operation](op: OpT, mapping: dict[SSAValue, SSAValue], blocks: Mapping[Block, Block] = {}) -> OpT:
     """A copy that uses the values and blocks mapped in place of the originals. Its own values join the mapping."""
     made = create(
         type(op),

@@ -51,7 +51,7 @@ def check_declaration(op: Operation) -> None:
 def run_verifier(op: Operation, verifier: Callable[[Any], None]) -> None:
     try:
         verifier(op)
-    except (AiekitError, MemoryError):
+    except AiekitError, MemoryError:
         raise
     except Exception as error:
         reason = complaint(error) or "its operands, results, attributes and regions do not fit together"

@@ -1,10 +1,8 @@
 """What an op's rules may ask about its surroundings, each answered in constant time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation
@@ -13,8 +11,6 @@ from aiekit.dialects.base import error_at, note_at
 
 if TYPE_CHECKING:
     from aiekit.hardware.devices import Device
-
-T = TypeVar("T")
 
 
 def symbol_name(op: Operation) -> str | None:
@@ -60,7 +56,7 @@ class Scope:
             if (first := self.symbols[name]) is not op:
                 raise error_at(op, f"@{name} is defined twice", note_at(first, "the first definition is here"))
 
-    def memo(self, compute: Callable[[Scope], T]) -> T:
+    def memo[T](self, compute: Callable[[Scope], T]) -> T:
         """`compute(self)`, worked out once: an index that many ops' checks share."""
         if compute not in self._memos:
             self._memos[compute] = compute(self)

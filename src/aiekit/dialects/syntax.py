@@ -1,12 +1,10 @@
 """Pieces of op syntax that xDSL's assembly formats lack."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from enum import IntEnum
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, cast
 
 from xdsl.dialects.builtin import IntegerAttr, i32
 from xdsl.ir import Attribute, SSAValue
@@ -26,10 +24,8 @@ if TYPE_CHECKING:
     from aiekit.dialects.base import AieOp
     from aiekit.dialects.reader import DesignParser
 
-EnumT = TypeVar("EnumT", bound=IntEnum)
 
-
-def parse_optional_keyword(parser: Parser, enum: type[EnumT]) -> EnumT | None:
+def parse_optional_keyword[EnumT: IntEnum](parser: Parser, enum: type[EnumT]) -> EnumT | None:
     """An enum member's name, bare or quoted."""
     start = parser.pos
     for name, member in enum.__members__.items():
@@ -41,7 +37,7 @@ def parse_optional_keyword(parser: Parser, enum: type[EnumT]) -> EnumT | None:
     return None if quoted is None else enum[quoted]
 
 
-def parse_keyword(parser: Parser, enum: type[EnumT]) -> EnumT:
+def parse_keyword[EnumT: IntEnum](parser: Parser, enum: type[EnumT]) -> EnumT:
     member = parse_optional_keyword(parser, enum)
     if member is None:
         parser.raise_error(f"expected one of {', '.join(enum.__members__)}")

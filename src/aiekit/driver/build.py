@@ -1,7 +1,5 @@
 """`aiekit.compile` and what it returns. Each output imports what it needs, so that no compile pays for another's."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any

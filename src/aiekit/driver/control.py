@@ -1,7 +1,5 @@
 """The commands that follow from a design."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from aiekit.control.sequence import Evaluator

@@ -1,10 +1,8 @@
 """A design that has been read and laid out on the array."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from aiekit.array.pipeline import ArrayOptions, lower_array
 from aiekit.diagnostics import AiekitError, Source
@@ -20,7 +18,6 @@ if TYPE_CHECKING:
 
     from aiekit.driver.options import Options
 
-T = TypeVar("T")
 _MOST_LISTED = 12
 
 
@@ -69,7 +66,7 @@ class Design:
         return _choose(self.sequences_of(device), name, "", "sequence", device)
 
 
-def _choose(named: dict[str, T], name: str | None, usual: str, noun: str, owner: Operation) -> T:
+def _choose[T](named: dict[str, T], name: str | None, usual: str, noun: str, owner: Operation) -> T:
     """The one of that name; or with no name, the only one or else the usual one."""
     if not name and len(named) == 1:
         return next(iter(named.values()))

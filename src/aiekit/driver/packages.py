@@ -1,7 +1,5 @@
 """What XRT loads: xclbins and ELFs, put together as aiecc does."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

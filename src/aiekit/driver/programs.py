@@ -1,7 +1,5 @@
 """Where the cores' programs come from: `elf_file`, Peano, or an earlier build."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A build as the simulator needs it: binaries that load tags for the cores' programs, and their names and lines."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property

@@ -1,7 +1,5 @@
 """The JSON files that describe an ELF's contents, read so that a mistake points at the object that holds it."""
 
-from __future__ import annotations
-
 import json
 import re
 
@@ -28,7 +26,7 @@ class Json:
             raise AiekitError(
                 f"this is not JSON: {error.msg}{source.encoding_hint}", Location(source, error.pos)
             ) from None
-        except (RecursionError, ValueError):
+        except RecursionError, ValueError:
             raise AiekitError("this JSON nests too deeply or holds too long a number", Location(source, 0)) from None
         if not isinstance(root, Json):
             raise AiekitError("expected a JSON object", Location(source, 0))

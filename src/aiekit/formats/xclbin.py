@@ -187,5 +187,5 @@ def _read_kernels(text: memoryview, where: ByteLocation) -> Iterator[Kernel]:
             if types != [c_type for _, _, c_type, _ in kernel.arguments]:
                 raise AiekitError(f"the kernel {kernel.name} does not have the arguments that aiecc gives one", where)
             yield kernel
-    except (ElementTree.ParseError, ValueError, LookupError):
+    except ElementTree.ParseError, ValueError, LookupError:
         raise AiekitError("the kernels' description is not the XML that aiecc writes", where) from None

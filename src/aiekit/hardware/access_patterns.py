@@ -27,7 +27,7 @@ class Loops(NamedTuple):
     offsets: tuple[int, ...] = (0,) * LOOPS
 
     @classmethod
-    def written(cls, sizes: Sequence[int], strides: Sequence[int], element_bits: int) -> "Loops":
+    def written(cls, sizes: Sequence[int], strides: Sequence[int], element_bits: int) -> Loops:
         """From lists as MLIR has them: outermost first, and perhaps short."""
         missing = LOOPS - len(sizes)
         return cls((*reversed(sizes), *[1] * missing), (*reversed(strides), *[0] * missing), element_bits)
@@ -53,7 +53,7 @@ class Loops(NamedTuple):
     def is_whole_words(self, elements: int) -> bool:
         return elements * self.element_bits % ADDRESS_GRANULE_BITS == 0
 
-    def without_idle_strides(self) -> "Loops":
+    def without_idle_strides(self) -> Loops:
         """A loop of one step never adds its stride, so that stride need not be one that the hardware could add."""
         outer = (stride if size > 1 else 0 for size, stride in zip(self.sizes[1:], self.strides[1:]))
         return Loops(self.sizes, (self.strides[0], *outer), self.element_bits)

@@ -4,8 +4,6 @@ A callee's ops refer to its own device's tiles, locks, buffers and symbols, so t
 once.
 """
 
-from __future__ import annotations
-
 from itertools import chain, count
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr

@@ -74,7 +74,7 @@ def keyword_arguments(run: Callable[..., Any], flag: str, options: Mapping[str, 
                 arguments[name] = _BOOLEANS[text.lower()]
             else:
                 arguments[name] = type(default)(text) if isinstance(default, int | float) else text
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             wanted = "true or false" if isinstance(default, bool) else "a number"
             raise AiekitError(f"the option '{option}' of {flag} takes {wanted}, not '{text}'") from None
     return arguments

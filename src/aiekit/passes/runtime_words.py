@@ -3,8 +3,6 @@
 Only the named passes make these. No binary format can hold them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from math import gcd
 

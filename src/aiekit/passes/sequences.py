@@ -50,7 +50,7 @@ def point_patch(op: NpuAddressPatchOp, view: View, values: Values) -> None:
         assert op.parent is not None
         op.parent.insert_op_before(constant, op)
         offset = constant.results[0]
-    op.operands = [offset] if op.addr_val is None else [op.addr_val, offset]
+    op.set_operands([offset] if op.addr_val is None else [op.addr_val, offset])
     op.properties["arg_idx"] = int_attr(view.argument(op))
 
 

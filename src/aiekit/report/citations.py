@@ -1,16 +1,14 @@
 """What many rows of the page refer to is stored once, and the rows hold its number."""
 
 from collections.abc import Hashable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from aiekit.diagnostics import AiekitError, Diagnostic, Location, Where
 
 LONGEST_LINE = 240
 
-T = TypeVar("T", bound=Hashable)
 
-
-class Numbering(Generic[T]):
+class Numbering[T: Hashable]:
     def __init__(self) -> None:
         self._numbers: dict[T, int] = {}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from aiekit.cert import isa
 from aiekit.commands import Command
@@ -21,14 +21,13 @@ from aiekit.sim.results import Deadlock, SimulationError, SimulationResult
 # Of each device. Every CERT program repeats the configuration, so their cost is not linear in the design.
 MOST_PROGRAMS = 32
 
-T = TypeVar("T")
 Data = dict[str, Any]
 Run = SimulationResult | SimulationError
 # By the name of the sequence, or None for the configuration.
 Streams = dict[str | None, list[Command] | AiekitError]
 
 
-def _attempt(make: Callable[[], T]) -> T | AiekitError:
+def _attempt[T](make: Callable[[], T]) -> T | AiekitError:
     try:
         return make()
     except AiekitError as error:

@@ -1,7 +1,5 @@
 """The host's side of a run: arrays for the sequence's arguments, and values for its scratchpad parameters."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from math import prod
 from numbers import Integral
@@ -92,7 +90,7 @@ def scratchpad_words(module: ModuleOp, values: Mapping[str, int | float]) -> dic
             raise AiekitError(f"the design has no scratchpad parameter '{name}'; it has {known}")
         try:
             word = int.from_bytes(encode(value, op.type, op), "little")
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise error_at(op, f"parameter '{name}' is a {op.type}, which cannot hold {value!r}") from None
         if op.integer("kind") == ParameterKind.core:
             word <<= _CORE_PARAMETER_SHIFT

@@ -1,7 +1,5 @@
 """DMA channels: a queue of tasks, each a chain of descriptors that is run one or more times."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple

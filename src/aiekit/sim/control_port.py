@@ -1,7 +1,5 @@
 """The port at which control packets read and write a tile's registers while the array runs."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from aiekit.diagnostics import AiekitError

@@ -1,7 +1,5 @@
 """Carries out commands on the array, as the firmware does, and lets the array run between them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Cores: compiled code that runs until it needs the array, and the cascades between neighbours."""
 
-from __future__ import annotations
-
 from collections import deque
 from typing import TYPE_CHECKING
 

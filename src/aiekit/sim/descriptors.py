@@ -1,7 +1,5 @@
 """A tile's buffer descriptors: the registers, and what a channel makes of them when it loads one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache

@@ -1,13 +1,12 @@
 """The files of `aiekit sim`: arrays in and out as .npz, and kernels as Python."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Mapping
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from io import BytesIO
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 
@@ -52,7 +51,8 @@ def npz(arrays: Mapping[str, Array]) -> bytes:
 
 def read_kernels(path: str) -> Kernels:
     """Run a Python file, which may import those beside it, and take its functions by name."""
-    source, module = read_bytes(path), ModuleType("aiekit_kernels")
+    loader = SourceFileLoader("aiekit_kernels", path)
+    source, module = read_bytes(path), module_from_spec(ModuleSpec(loader.name, loader))
     module.__file__ = path
     sys.modules[module.__name__] = module
     sys.path.append(str(Path(path).resolve().parent))

@@ -4,8 +4,6 @@ Each controller takes its pages one after another, and a page ends when all its 
 array become the commands that a transaction would hold, so both kinds of program meet the same machine.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 

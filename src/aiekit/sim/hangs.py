@@ -1,7 +1,5 @@
 """Explains a hang by following who waits on whom, from the sequence to a circle or to a part that has nothing to do."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 

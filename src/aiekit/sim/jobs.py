@@ -1,7 +1,5 @@
 """Cooperative threads, as CERT has them: one runs until it ends, yields or blocks, and then the next has its turn."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Hashable, Iterator
 

@@ -1,7 +1,5 @@
 """What the user calls the things at each address, and where the source defines them. No result depends on it."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Mapping
 from typing import NamedTuple

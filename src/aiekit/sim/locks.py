@@ -1,7 +1,5 @@
 """Semaphore locks. Their values lie in arrays that the cores' compiled code changes directly."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

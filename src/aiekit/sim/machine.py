@@ -1,7 +1,5 @@
 """The whole array: its tiles, and what they share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 from aiekit.commands import Command

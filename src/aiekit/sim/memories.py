@@ -1,7 +1,5 @@
 """The memory that outlives a reconfiguration: the tiles' data memories, and the host's buffers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

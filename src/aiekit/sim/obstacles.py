@@ -1,7 +1,5 @@
 """Says of one part of the array what it waits for, and who could provide that."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple

@@ -4,8 +4,6 @@ Bytes carry no lines, and each format cuts and merges writes in its own way. But
 Nth wait on a channel, is the Nth in the compiler's own list too, whatever the format.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 

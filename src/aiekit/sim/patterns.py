@@ -1,7 +1,5 @@
 """The words that a descriptor visits, and cursors that move a block of them at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple

@@ -4,8 +4,6 @@ Without a compiler for the cores, no emitted byte holds their code. A build for 
 program memory instead, and a core that is enabled runs the program that its tag names.
 """
 
-from __future__ import annotations
-
 import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What a run leaves behind, whole or cut short."""
 
-from __future__ import annotations
-
 from difflib import get_close_matches
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Follows a stream through the switches' registers to the ports where it ends."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ Each part is a generator that runs until it must wait, adds itself to the waiter
 wake-up promises nothing: the part looks again. There is no clock but the count of turns.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterator
 from random import Random

@@ -5,8 +5,6 @@ receivers' when all of them are ready. Otherwise only what fits in the route's b
 of a broadcast holds up the rest. A packet holds the arbiters on its route from its header to its last word.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

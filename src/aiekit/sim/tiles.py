@@ -3,8 +3,6 @@
 Every other register only keeps what is written to it.
 """
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property

@@ -1,7 +1,5 @@
 """A record of who did what, in the Trace Event format that Perfetto opens. One turn is shown as one microsecond."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """Feeds the array as npu1 and npu2 firmware does: a configuration, then an instruction stream."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple

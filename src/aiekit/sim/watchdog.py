@@ -1,7 +1,5 @@
 """Runs the array while the commands wait for it, and notices when they would wait for ever."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from aiekit.diagnostics import AiekitError, Note, Where, warn

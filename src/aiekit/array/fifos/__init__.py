@@ -6,8 +6,6 @@ order, names and channels are MLIR-AIE's, so that core programs built by either 
 Most outputs do not depend on what cores do, so their acquires and releases are checked here but rewritten on demand.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple

@@ -1,7 +1,5 @@
 """Finds what each core acquires and releases, and refuses what cannot work."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple

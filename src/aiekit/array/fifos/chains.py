@@ -1,7 +1,5 @@
 """The chain of descriptors with which an end's DMA channel goes round its pool."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from aiekit.dialects.base import error_at

@@ -1,7 +1,5 @@
 """Writes the arithmetic and control flow that cores gain."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from xdsl.dialects import arith, memref, scf

@@ -5,7 +5,6 @@ holds. They live in memory, so any control flow carries them. `counters` then re
 """
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import UnitAttr
@@ -24,8 +23,6 @@ from aiekit.dialects.base import erase, int_attr, replace
 from aiekit.dialects.construct import insert_before
 from aiekit.hardware.devices import Device
 from aiekit.hardware.kinds import LockAction
-
-T = TypeVar("T")
 
 
 def rewrite_core(core: CoreOp, accesses: list[Access], values: Mapping[str, SSAValue], hardware: Device) -> None:
@@ -150,7 +147,7 @@ class _BinaryPort(_Port):
         code.switch(self.oldest, cases)
 
 
-def _rotated(ring: list[T], places: int) -> list[T]:
+def _rotated[T](ring: list[T], places: int) -> list[T]:
     places %= len(ring)
     return ring[places:] + ring[:places]
 

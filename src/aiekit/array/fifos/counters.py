@@ -4,8 +4,6 @@ Values are propagated forwards. A counter is known at the head of a loop if it h
 pass. Choices that a known value decides are then made here, and a counter that decides nothing more is dropped.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any
@@ -171,7 +169,7 @@ def _discard(op: Operation) -> None:
     if op.parent is not None:
         for inner in [*walk(op), op]:
             assert inner.parent is not None
-            inner.operands = ()
+            inner.set_operands(())
             inner.parent.detach_op(inner)
 
 

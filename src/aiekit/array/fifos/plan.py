@@ -5,8 +5,6 @@ them. The two ends of a shared-memory FIFO use one pool, and so do all the ends 
 a pool of its own, which a DMA channel fills or drains.
 """
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 

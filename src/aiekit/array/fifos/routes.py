@@ -122,7 +122,7 @@ class _Lowering:
             allocation = ShimDMAAllocationOp.make(
                 name, end.tile, self.directions[end], self.channels[end], False, header
             )
-            allocation.attributes |= end.attributes | {"fifo_name": end.fifoName or StringAttr(name)}
+            allocation.attributes.update(end.attributes | {"fifo_name": end.fifoName or StringAttr(name)})
             insert_before([located(allocation, end)], end)
 
     def place_task(self, op: DMAConfigureTaskForOp) -> None:
@@ -137,5 +137,5 @@ class _Lowering:
         if header := self.header(end):
             properties["packet"] = PacketInfoAttr(header)
         task = located(DMAConfigureTaskOp.make(end.tile, list(op.operands), properties, op.detach_region(0)), op)
-        task.attributes |= op.attributes
+        task.attributes.update(op.attributes)
         replace(op, [task], task.results)

@@ -105,7 +105,7 @@ class _Unroller:
         code = Code(loop, self._constant)
         start, stop, step, *carried = loop.operands
         carried = _copy_pass(loop, code, start, carried)
-        loop.operands = [_nth_counter(loop, code, 1), stop, step, *carried]
+        loop.set_operands([_nth_counter(loop, code, 1), stop, step, *carried])
         insert_before(code.ops, loop)
         return True
 
@@ -127,7 +127,7 @@ class _Unroller:
             split = _split_point(loop, code, step * factor) if trips is None else _nth_counter(loop, code, trips - left)
             carried = _grouped_loop(loop, code, split, factor, step)
         if trips is None:
-            loop.operands = [split, *loop.operands[1:3], *carried]
+            loop.set_operands([split, *loop.operands[1:3], *carried])
             insert_before(code.ops, loop)
             return
         for index in range(trips - left, trips):

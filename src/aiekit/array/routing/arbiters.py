@@ -7,7 +7,7 @@ circuit connection, which needs no arbiter and passes the header on.
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from aiekit.array.routing.rules import cover
 from aiekit.array.routing.settings import Rule, Select, Switch
@@ -16,7 +16,6 @@ from aiekit.hardware.packet_ids import tightest_rule
 from aiekit.hardware.switches import ARBITERS, MSELS, RULES_PER_PORT
 
 Masters = frozenset[Port]
-_SetT = TypeVar("_SetT", Masters, tuple[int, ...])  # the search has numbers for ports
 # For each slave port, the ids that go to each set of masters.
 Traffic = Mapping[Port, Mapping[Masters, int]]
 
@@ -26,9 +25,10 @@ class Arbitration(NamedTuple):
     shared: Masters  # the masters of clusters that have no arbiter to themselves
 
 
-def clusters_by_master(sets: Iterable[_SetT]) -> dict[Any, set[_SetT]]:
+# The search has numbers for ports.
+def clusters_by_master[SetT: (Masters, tuple[int, ...])](sets: Iterable[SetT]) -> dict[Any, set[SetT]]:
     """For each master, the sets of masters that have to be on its arbiter."""
-    found: dict[Any, set[_SetT]] = {}
+    found: dict[Any, set[SetT]] = {}
     for masters in sets:
         cluster = {masters}.union(*(found.get(master, ()) for master in masters))
         found.update((master, cluster) for member in cluster for master in member)

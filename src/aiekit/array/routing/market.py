@@ -1,7 +1,5 @@
 """The routes laid so far, and what they leave of each port and switch."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 
 from aiekit.array.routing.arbiters import clusters_by_master

@@ -5,8 +5,6 @@ around them with no link or arbiter shared between unrelated packet streams. Onl
 priority routes move.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from random import Random

@@ -1,7 +1,5 @@
 """Switch settings as plain data, and where they take a stream."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple

@@ -5,8 +5,6 @@ one tree. A shim tile's DMA, NOC and PLIO ports stand for south ports of its swi
 legs between them.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

@@ -1,9 +1,5 @@
 """Writing routes into a device as switchbox, multiplexer and wire ops."""
 
-from __future__ import annotations
-
-from typing import TypeVar
-
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -23,11 +19,9 @@ from aiekit.dialects.aie.switchbox import (
     WireOp,
 )
 from aiekit.dialects.aie.tiles import TileOp, tile_of
-from aiekit.dialects.base import OpT, located, ops_of
+from aiekit.dialects.base import located, ops_of
 from aiekit.hardware.kinds import Bundle, Port, Tile
 from aiekit.hardware.switches import OPPOSITE, neighbour
-
-BoxT = TypeVar("BoxT", bound=Interconnect)
 
 OVERLAY_MARK = "is_ctrl_pkt_overlay"
 
@@ -61,7 +55,7 @@ class _Writer:
             origin = switch.locations[Port(Bundle.South, (source if outward else dest).channel), outward]
             _add_to(self._box(ShimMuxOp, self.muxes, tile).block, [located(ConnectOp.make(source, dest), origin)])
 
-    def _box(self, kind: type[BoxT], boxes: dict[Tile, BoxT], tile: Tile) -> BoxT:
+    def _box[BoxT: Interconnect](self, kind: type[BoxT], boxes: dict[Tile, BoxT], tile: Tile) -> BoxT:
         if tile not in self.tiles:
             self.tiles[tile] = TileOp.make(tile)
             self.device.append(self.tiles[tile])
@@ -73,7 +67,7 @@ class _Writer:
     def _write_packets(self, block: Block, tile: Tile, switch: Switch) -> None:
         """New master sets and rules, or more msels and rules for those that are there."""
 
-        def made(op: OpT, port: Port, master: bool) -> OpT:
+        def made[OpT: Operation](op: OpT, port: Port, master: bool) -> OpT:
             if (End(tile, port), master) in self.routes.overlay:
                 op.attributes[OVERLAY_MARK] = UnitAttr()
             _add_to(block, [op])
@@ -90,7 +84,7 @@ class _Writer:
         for port, selects in sorted(switch.masters.items()):
             values = [amsels[select] for select in sorted(selects)]
             if port in master_sets:
-                master_sets[port].operands = [*master_sets[port].operands, *values]
+                master_sets[port].set_operands([*master_sets[port].operands, *values])
                 master_sets[port].attributes.pop(OVERLAY_MARK, None)
             else:
                 made(MasterSetOp.make(port, values, self.routes.keep_header.get(End(tile, port))), port, True)

@@ -1,7 +1,5 @@
 """Loading, resetting and starting the cores."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,7 +1,6 @@
 """Stream switches, shim multiplexers and cascades."""
 
 from collections.abc import Iterator, Mapping
-from typing import TypeVar
 
 from xdsl.ir import Operation
 
@@ -14,14 +13,13 @@ from aiekit.dialects.base import error_at, location_of, ops_of
 from aiekit.hardware import registers
 from aiekit.hardware.kinds import Bundle, Direction, Port, TileKind
 
-_T = TypeVar("_T")
 _Settings = Iterator[tuple[registers.Register, dict[str, int]]]
 
 _OVERLAY_MARK = "is_ctrl_pkt_overlay"
 _MUX_SELECTS = {Bundle.PLIO: 0, Bundle.DMA: 1, Bundle.NOC: 2}
 
 
-def _at(ports: Mapping[Port, _T], port: Port, op: Operation) -> _T:
+def _at[T](ports: Mapping[Port, T], port: Port, op: Operation) -> T:
     if port not in ports:
         raise error_at(op, f"this switch has no port {port} in that direction")
     return ports[port]

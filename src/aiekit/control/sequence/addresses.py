@@ -1,7 +1,5 @@
 """Where a transfer's data lies, and the commands that point its descriptor there."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from xdsl.ir import Operation

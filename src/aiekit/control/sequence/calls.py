@@ -1,7 +1,5 @@
 """Which sequence each `aiex.run` calls, and whether calling them all comes to an end."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from aiekit.control.sequence.channels import Sites

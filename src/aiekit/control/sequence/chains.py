@@ -1,7 +1,5 @@
 """Reads the body of a task: a descriptor in each block, perhaps between locks, and the block that follows it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

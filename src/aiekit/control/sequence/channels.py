@@ -1,7 +1,5 @@
 """A device as its runtime sequences see it: its DMA channels by name and by place, each with its addresses."""
 
-from __future__ import annotations
-
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """Loops and branches whose bounds and conditions are known while compiling. They leave no trace in the commands."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """Hands out a tile's descriptor ids to the tasks of a sequence, lowest first, and takes them back."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from xdsl.ir import Operation

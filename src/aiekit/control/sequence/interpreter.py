@@ -1,7 +1,5 @@
 """Goes through a runtime sequence op by op, as the host would, and adds each op's commands to a stream."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
 from importlib import import_module

@@ -5,8 +5,6 @@ A wait on another channel may prove more, through the cores: an output cannot en
 are given only where no such wait came between.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Loading another configuration, and running its sequence."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -4,8 +4,6 @@ A shape is all of a descriptor but its address, its id and its successor. A long
 checked, split and encoded once for a channel.
 """
 
-from __future__ import annotations
-
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 

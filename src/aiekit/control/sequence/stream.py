@@ -1,7 +1,5 @@
 """The commands of one run of a sequence, and the state of the DMAs that they leave behind."""
 
-from __future__ import annotations
-
 from aiekit.commands import BlockWrite, Command, CreateScratchpad, LoadPdi, MaskPoll, MaskWrite, Sync, Write
 from aiekit.control.sequence.backlog import Backlog
 from aiekit.control.sequence.channels import Channel, Site

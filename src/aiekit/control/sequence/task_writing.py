@@ -1,7 +1,5 @@
 """Gives a task's descriptors their ids, and writes them."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from xdsl.ir import Operation, Region

@@ -1,7 +1,5 @@
 """Configuring, starting, awaiting and freeing tasks."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from xdsl.ir import Operation, Region

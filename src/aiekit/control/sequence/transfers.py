@@ -1,7 +1,5 @@
 """The ops that name their own descriptor id: `dma_memcpy_nd`, `writebd` and `push_queue`, and the wait by name."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from aiekit.commands import BlockWrite

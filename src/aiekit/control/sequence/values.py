@@ -1,7 +1,5 @@
 """What each value of a runtime sequence is known to be: a number, a place in memory, a task, or nothing yet."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The ops that spell out their own commands: register writes, polls, patches, resets and the scratchpad's."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from xdsl.ir import Operation

@@ -1,7 +1,5 @@
 """What the host emitter must know about a core before it starts: which loops can pause, and which memrefs can alias."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A core's host program, running on given memory and locks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -144,7 +142,7 @@ class HostCore:
         try:
             for slot, value in zip(site.results, returned if len(site.results) > 1 else [returned], strict=True):
                 self._bytes[slot.start : slot.end] = encode(value, slot.type, site.op)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             wanted = ", ".join(str(slot.type) for slot in site.results)
             raise error_at(
                 site.op, f"the kernel {self.kernel.name} must return {wanted}, not {returned!r:.200}"
@@ -165,7 +163,7 @@ class HostCore:
             self._views.clear()
         try:
             view = self._views[key] = self._view(slot)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise error_at(self._site.op, f"this {slot.type} is too large for a NumPy array") from None
         return view
 

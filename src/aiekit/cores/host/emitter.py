@@ -7,8 +7,6 @@ one segment, so LLVM sees ordinary loops, proves their bounds checks away and ve
 Buffer addresses and lock ids are read from the state, so that cores which differ only in those have the same text.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar

@@ -1,7 +1,5 @@
 """Machine code for this host from LLVM IR. LLVM is loaded at the first call."""
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Callable
 from functools import cache, lru_cache

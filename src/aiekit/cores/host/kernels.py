@@ -1,7 +1,5 @@
 """External kernels as Python functions: MLIR values as NumPy views and Python numbers, and back."""
 
-from __future__ import annotations
-
 from operator import index
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@ Most cores of a design are copies of a few. Two whose ops correspond one to one 
 emitted, and the others take its code through that correspondence.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from hashlib import sha256
 

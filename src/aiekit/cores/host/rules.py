@@ -1,7 +1,5 @@
 """How host code uses locks, streams and cascades, and calls functions: whatever it cannot do alone, it stops for."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """What a core's host code and the Python around it agree on: the layout of its state, and why it stops."""
 
-from __future__ import annotations
-
 from enum import IntEnum
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Rules for `affine`: evaluate the maps, then do as `scf`, `memref` and `vector` do."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial, reduce
 

@@ -1,7 +1,5 @@
 """Rules for `arith`, `index` and `ub`. They work on scalars and vectors alike."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any

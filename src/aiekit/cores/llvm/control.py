@@ -1,7 +1,5 @@
 """Rules for `scf` and `cf`. Wherever paths meet there is a `Join`, whose phis carry the MLIR values."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 
 from xdsl.ir import Attribute, Block, Operation, Region

@@ -4,12 +4,10 @@ A rule takes the emitter and an op, and returns the op's results. A target is a 
 what a call and a lock are, and whether the code checks itself.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from math import prod
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 from llvmlite import ir
 from xdsl.dialects.builtin import (
@@ -49,7 +47,7 @@ MOST_OPS = 100_000
 MOST_LANES_IN_ALL = 1 << 18
 WIDEST_INTEGER = 1024
 
-Rule: TypeAlias = Callable[[Any, Operation], Value | View | list[Value | View] | None]
+type Rule = Callable[[Any, Operation], Value | View | list[Value | View] | None]
 
 _FLOATS = {"f16": ir.HalfType(), "f32": F32, "f64": ir.DoubleType()}
 

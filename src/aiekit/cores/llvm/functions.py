@@ -1,7 +1,5 @@
 """Rules for `math`: an LLVM intrinsic where Peano's LLVM has one, and otherwise the C library, lane by lane."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

@@ -1,7 +1,5 @@
 """Moving lanes about. Every rearrangement of an n-D vector is a list of flat positions, and so one shuffle."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from llvmlite import ir

@@ -1,7 +1,5 @@
 """Rules that read and write memory. Every address is formed in `Memory.address`, which is where checked code checks."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 from math import prod

@@ -4,11 +4,9 @@
 separate values, most of them constants.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 from xdsl.dialects.builtin import (
@@ -26,8 +24,8 @@ from xdsl.ir import Attribute, Operation
 
 from aiekit.dialects.standard.integers import signed
 
-Value: TypeAlias = Any
-Type: TypeAlias = Any
+type Value = Any
+type Type = Any
 
 BIT, BYTE, I16, I32, I64 = map(ir.IntType, (1, 8, 16, 32, 64))
 F32 = ir.FloatType()

@@ -1,7 +1,5 @@
 """Rules for the `vector` ops that do not touch memory. They become generic LLVM vectors."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial, reduce
 from math import prod

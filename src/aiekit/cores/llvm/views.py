@@ -1,7 +1,5 @@
 """Rules that make memrefs: buffers, globals, the stack, and views of them. No view touches memory."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Builds core programs with Peano, the LLVM for AI Engines, by the steps and under the file names that aiecc uses."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import subprocess

@@ -1,7 +1,5 @@
 """Core ELFs that were linked outside: where they lie, and whether they fit this design."""
 
-from __future__ import annotations
-
 from io import BytesIO
 from pathlib import Path
 

@@ -4,8 +4,6 @@ The text keeps to what LLVM 19 reads. A memref is passed as a bare pointer. Load
 what aiecc gives Peano, so each is taken to be aligned to its type.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, ClassVar
 

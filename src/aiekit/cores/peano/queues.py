@@ -1,7 +1,5 @@
 """A core's pushes and polls of its DMA queues, as accesses to the window in which it sees its tile's registers."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from xdsl.ir import Operation

@@ -1,7 +1,5 @@
 """Finds Peano, the LLVM for AI Engines. Every compile looks for it, so this imports little."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

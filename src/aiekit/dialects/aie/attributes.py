@@ -1,6 +1,6 @@
 """The attributes that describe a DMA transfer. Each holds a plain record, or a tuple of records, in `data`."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from xdsl.ir import Data, OpaqueSyntaxAttribute
 from xdsl.irdl import irdl_attr_definition
@@ -37,13 +37,13 @@ class Iteration(NamedTuple):
     current: int
 
 
-RecordT = TypeVar("RecordT", Dimension, Padding, PacketInfo, Iteration)
-
 _DEFAULTS: dict[type, tuple[tuple[str, int], ...]] = {PacketInfo: (("pkt_type", 0), ("pkt_id", NO_PACKET_ID))}
 _FIELD_BITS = {Dimension: 32, Padding: 16, PacketInfo: 16, Iteration: 32}
 
 
-def parse_record(parser: AttrParser, kind: type[RecordT]) -> RecordT:
+def parse_record[RecordT: (Dimension, Padding, PacketInfo, Iteration)](
+    parser: AttrParser, kind: type[RecordT]
+) -> RecordT:
     """`<field = 1, other = 2>` with the fields in any order, or the same as a whole attribute."""
     start = parser.pos
     if parser.parse_optional_punctuation("<") is None:
@@ -71,17 +71,19 @@ def parse_record(parser: AttrParser, kind: type[RecordT]) -> RecordT:
     return kind(**dict(fields))
 
 
-def parse_records(parser: AttrParser, kind: type[RecordT]) -> tuple[RecordT, ...]:
+def parse_records[RecordT: (Dimension, Padding, PacketInfo, Iteration)](
+    parser: AttrParser, kind: type[RecordT]
+) -> tuple[RecordT, ...]:
     """`[<...>, <...>]`."""
     return tuple(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, lambda: parse_record(parser, kind)))
 
 
-def format_record(record: RecordT) -> str:
+def format_record[RecordT: (Dimension, Padding, PacketInfo, Iteration)](record: RecordT) -> str:
     given = ((name, value) for name, value in zip(record._fields, record) if value != NO_PACKET_ID)
     return "<" + ", ".join(f"{name} = {value}" for name, value in given) + ">"
 
 
-def format_records(records: tuple[RecordT, ...]) -> str:
+def format_records[RecordT: (Dimension, Padding, PacketInfo, Iteration)](records: tuple[RecordT, ...]) -> str:
     return "[" + ", ".join(map(format_record, records)) + "]"
 
 

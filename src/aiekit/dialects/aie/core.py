@@ -1,7 +1,5 @@
 """The program of a core tile."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, ClassVar
 
 from xdsl.dialects.builtin import ArrayAttr, IndexType, StringAttr, UnitAttr

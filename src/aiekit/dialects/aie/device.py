@@ -1,7 +1,5 @@
 """The device: one configuration of a whole array."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Self, cast
 
 from xdsl.dialects.builtin import StringAttr

@@ -4,8 +4,6 @@ A channel runs a chain of descriptors. It is written either as `aie.dma_start` a
 as one `aie.dma` with a region for each descriptor. `DMAEngine.channels` reads both the same way.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from xdsl.dialects.builtin import I1, IndexType, StringAttr, SymbolRefAttr, UnitAttr, i1
@@ -154,7 +152,7 @@ class DMAChannel(Directed):
     def upgrade(self, parser: Parser) -> None:
         """In late 2026 one property holds the number or the endpoint."""
         if (given := self.properties.pop("channel", None)) is not None:
-            self.properties |= _channel_properties(given)
+            self.properties.update(_channel_properties(given))
 
     @property
     def blocks(self) -> list[Block]:
@@ -341,7 +339,7 @@ class ShimDMAAllocationOp(Directed):
     def upgrade(self, parser: Parser) -> None:
         """A column becomes a tile op outside the IR, which the device replaces with its own."""
         if not self.operands and "col" in self.properties:
-            self.operands = [TileOp.make(Tile(self.integer("col"), 0)).result]
+            self.set_operands([TileOp.make(Tile(self.integer("col"), 0)).result])
             del self.properties["col"]
         name = self.properties.get("sym_name")
         if isinstance(name, SymbolRefAttr):

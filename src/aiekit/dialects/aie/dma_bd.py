@@ -4,8 +4,6 @@ A runtime sequence can hold 10^5 of these, so the views read the properties dire
 written, each an `int` or the value that computes it.
 """
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Sequence
 from functools import lru_cache
@@ -28,8 +26,9 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
+    AnyOf,
+    AttrConstraint,
     AttrSizedOperandSegments,
-    base,
     operand_def,
     opt_operand_def,
     opt_prop_def,
@@ -62,7 +61,7 @@ if TYPE_CHECKING:
 
 __all__ = ["CHOSEN_ID", "DMABDOp", "DMABDPACKETOp", "Pattern", "is_contiguous", "unpack_numbers"]
 
-_INTEGER = base(IntegerType) | base(IndexType)
+_INTEGER: AttrConstraint = AnyOf.get(IntegerType, IndexType)
 _SEGMENTS = "operandSegmentSizes"
 _PATTERN_PROPERTIES = ("static_offset", "static_len", "static_sizes", "static_strides", _SEGMENTS)
 _UNMATCHED = "the sizes and strides need one operand for each dynamic entry"
@@ -145,7 +144,7 @@ class DMABDOp(AieOp):
     offset_parameter = opt_prop_def(SymbolRefAttr)
     offset_state_table_idx = opt_prop_def(IntegerAttr)
     next_bd_id = opt_prop_def(I32Attr)
-    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+    irdl_options = (AttrSizedOperandSegments(),)
 
     @classmethod
     def make(
@@ -207,7 +206,7 @@ class DMABDOp(AieOp):
         for name in _PATTERN_PROPERTIES:
             self.properties.pop(name, None)
         self.properties.update(properties)
-        self.operands = [self.operands[0], *operands]
+        self.set_operands([self.operands[0], *operands])
 
     def _constant(self, number: Number, what: str) -> int:
         folded = _folded(number)
@@ -277,8 +276,8 @@ class DMABDOp(AieOp):
         if isinstance(segments, DenseArrayBase) and len(segments) == 6:
             *sizes, strides, ids = map(int, segments.get_values())
             self.properties[_SEGMENTS] = _array((*sizes, strides + ids), "i")
-            self.attributes |= {CHOSEN_ID: UnitAttr()} if ids else {}
-        self.attributes |= {name: self.properties.pop(name) for name in _RARE if name in self.properties}
+            self.attributes.update({CHOSEN_ID: UnitAttr()} if ids else {})
+        self.attributes.update({name: self.properties.pop(name) for name in _RARE if name in self.properties})
         if self.attributes.get("pad_value") == int_attr(0):
             del self.attributes["pad_value"]
         for found in (self.properties, self.attributes):

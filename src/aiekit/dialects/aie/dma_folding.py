@@ -1,7 +1,5 @@
 """Simpler forms of descriptors and their chains, which move the same data with less of the hardware."""
 
-from __future__ import annotations
-
 from math import prod
 from typing import TYPE_CHECKING
 

@@ -3,8 +3,6 @@
 Descriptors in runtime sequences are judged where they are evaluated.
 """
 
-from __future__ import annotations
-
 from math import prod
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Flows whose channels are left to the compiler: a route joins endpoints by name, and DMA programs use those names."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Self
 
 from xdsl.dialects.builtin import (

@@ -1,7 +1,5 @@
 """Buffers and locks."""
 
-from __future__ import annotations
-
 from enum import IntEnum
 from math import prod
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -271,7 +269,7 @@ class UseLockOp(AieOp):
 
     def upgrade(self, parser: Parser) -> None:
         if len(self.operands) == 1:
-            self.operands = [self.operands[0], constant_operand(parser, self.properties.pop("value", int_attr(1)))]
+            self.set_operands([self.operands[0], constant_operand(parser, self.properties.pop("value", int_attr(1)))])
 
     def print(self, printer: Printer) -> None:
         with printer.in_parens():

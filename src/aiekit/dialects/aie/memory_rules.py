@@ -1,7 +1,5 @@
 """Who may use a buffer or a lock, and how."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from aiekit.dialects.aie.device import TOP_LEVEL

@@ -4,8 +4,6 @@ Three generations of attributes say how its objects travel. The op keeps them as
 `producer_port` and `consumer_ports` give the one meaning.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Self
 
 from xdsl.dialects.builtin import (
@@ -19,7 +17,7 @@ from xdsl.dialects.builtin import (
     StringAttr,
 )
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.irdl import base, operand_def, opt_prop_def, prop_def, var_operand_def
+from xdsl.irdl import AnyOf, operand_def, opt_prop_def, prop_def, var_operand_def
 
 from aiekit.dialects.aie.attributes import (
     BDDimLayoutArrayArrayAttr,
@@ -67,7 +65,7 @@ class ObjectFifoCreateOp(AieOp):
     sym_name = prop_def(StringAttr)
     producerTile = operand_def(IndexType)
     consumerTiles = var_operand_def(IndexType)
-    elemNumber = prop_def(base(IntegerAttr) | ArrayAttr.constr(IntegerAttr))
+    elemNumber = prop_def(AnyOf.get(IntegerAttr, ArrayAttr[IntegerAttr]))
     elemType = prop_def(ObjectFifoType)
     consumerElemType = opt_prop_def(ObjectFifoType)
     dimensionsToStream = prop_def(BDDimLayoutArrayAttr)

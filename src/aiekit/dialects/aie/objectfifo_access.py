@@ -1,12 +1,10 @@
 """How a core takes objects from a FIFO and gives them back."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Self
 
 from xdsl.dialects.builtin import MemRefType, SymbolRefAttr, UnitAttr
 from xdsl.ir import Attribute, OpResult
-from xdsl.irdl import base, operand_def, opt_prop_def, prop_def, result_def, var_result_def
+from xdsl.irdl import AnyOf, operand_def, opt_prop_def, prop_def, result_def, var_result_def
 
 from aiekit.dialects.aie.core import CoreOp
 from aiekit.dialects.aie.objectfifo import ObjectFifoCreateOp, fifo_named
@@ -87,7 +85,7 @@ class FifoAccessOp(AieOp):
 class ObjectFifoAcquireOp(FifoAccessOp):
     """Gives one subview of the objects or, in late-2026 designs, each object itself."""
 
-    objects = var_result_def(base(ObjectFifoSubviewType) | base(MemRefType))
+    objects = var_result_def(AnyOf.get(ObjectFifoSubviewType, MemRefType))
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -137,7 +135,10 @@ class ObjectFifoReleaseOp(FifoAccessOp):
         self._check_end(scope)
 
 
-@define_op("aie.objectfifo.subview.access", "$subview `[` $index `]` attr-dict `:` type($subview) `->` type($output)")
+@define_op(
+    "aie.objectfifo.subview.access",
+    "$subview `[` $index `]` attr-dict `:` qualified(type($subview)) `->` type($output)",
+)
 class ObjectFifoSubviewAccessOp(AieOp):
     subview = operand_def(ObjectFifoSubviewType)
     index = prop_def(I32Attr)

@@ -1,7 +1,5 @@
 """The ops that say where a FIFO's objects lie: shared with other FIFOs, on another tile, or in host memory."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 from typing import TYPE_CHECKING, Self, cast
 

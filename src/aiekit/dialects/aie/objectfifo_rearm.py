@@ -1,7 +1,5 @@
 """What a runtime sequence needs to restart a FIFO once the FIFO itself has been lowered away."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Self, cast
 
@@ -44,7 +42,7 @@ class ObjectFifoRearmBindingOp(AieOp):
     head_bd_ids = opt_prop_def(DenseArrayBase[I32])
     repeat_counts = opt_prop_def(DenseArrayBase[I32])
 
-    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+    irdl_options = (AttrSizedOperandSegments(),)
 
     @classmethod
     def make(

@@ -1,7 +1,5 @@
 """What an objectFIFO may ask for. Each group of rules yields, for every rule, whether it is broken and what to say."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 

@@ -37,7 +37,7 @@ def _give_allocations_tiles(device: DeviceOp, ops: list[Operation]) -> None:
     tiles = TileIndex(device)
     first_users = {tile: op for op, tile in reversed(older.items())}
     for op, tile in older.items():
-        op.operands = [(tiles.before(op, tile) if first_users[tile] is op else tiles.get(tile)).result]
+        op.set_operands([(tiles.before(op, tile) if first_users[tile] is op else tiles.get(tile)).result])
     names = {op.properties.get("sym_name") for op in older}
     for op in ops:
         if op.name == "memref.global" and op.properties.get("sym_name") in names:

@@ -1,7 +1,5 @@
 """A core's use of its own tile's DMA queues, whose registers it reaches over its processor bus."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import UnitAttr

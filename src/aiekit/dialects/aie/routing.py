@@ -1,7 +1,5 @@
 """The flows that a design asks for: circuits, packets and cascades. `switchbox` has the settings that carry them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from enum import IntEnum
 from typing import TYPE_CHECKING, Self

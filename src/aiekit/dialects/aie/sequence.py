@@ -1,7 +1,5 @@
 """Programs for the NPU's controller, and the descriptor chains that they can start. Both read like functions."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 

@@ -1,7 +1,5 @@
 """What a core does with its stream ports, cascade and events."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import IntegerType, f32, i32, i128

@@ -1,7 +1,5 @@
 """What hand-written switch settings and cascades must obey."""
 
-from __future__ import annotations
-
 from xdsl.ir import Operation, SSAValue
 
 from aiekit.diagnostics import warn

@@ -1,7 +1,5 @@
 """The settings of stream switches and shim multiplexers, and the wires between them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, ClassVar, Self
 

@@ -1,7 +1,5 @@
 """Tiles, placed or not yet, and what all the ops that sit on a tile share."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from xdsl.dialects.builtin import IndexType, StringAttr
@@ -228,8 +226,8 @@ class TileElement(AieOp):
     def label(self) -> str:
         """What messages call the op."""
         kind, name = self.name.partition(".")[2], self.text("sym_name")
-        hint = self.results[0].name_hint if self.results else None
-        return f"{kind} '{name}'" if name else f"{kind} %{hint}" if hint else f"an unnamed {kind}"
+        written = getattr(self.results[0], "written_name", "") if self.results else ""
+        return f"{kind} '{name}'" if name else f"{kind} %{written}" if written[:1] > "9" else f"an unnamed {kind}"
 
     def result_name(self) -> str | None:
         position = tile_like(self.tile, self).position

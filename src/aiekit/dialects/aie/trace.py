@@ -1,7 +1,5 @@
 """Tracing: what a tile's trace unit records, the register fields that comes to, and where a sequence starts it."""
 
-from __future__ import annotations
-
 from enum import IntEnum
 from typing import TYPE_CHECKING, Self
 

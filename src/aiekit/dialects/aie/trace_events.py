@@ -1,7 +1,5 @@
 """How trace ops name an event: `"LOCK_STALL"`, or with its family, `CoreEventAIE2::LOCK_STALL`."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import IntegerAttr, StringAttr

@@ -1,7 +1,5 @@
 """The `via (%tile : South : 0 -> North : 0, ...)` list, with which a flow pins hops of its route."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 from xdsl.dialects.builtin import DenseArrayBase, i32

@@ -1,8 +1,6 @@
 """Block floating point: a vector of mantissas that share one exponent, stored packed."""
 
-from __future__ import annotations
-
-from xdsl.dialects.builtin import FixedBitwidthType, StringAttr
+from xdsl.dialects.builtin import FixedBitwidthType, MemRefElementTypeInterface, StringAttr
 from xdsl.ir import ParametrizedAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.utils.exceptions import VerifyException
@@ -12,7 +10,7 @@ _BITS = {"v8bfp16ebs8": 8 * 8 + 8, "v16bfp16ebs16": 16 * 8 + 8}
 
 
 @irdl_attr_definition
-class BlockFloatType(ParametrizedAttribute, FixedBitwidthType):
+class BlockFloatType(ParametrizedAttribute, FixedBitwidthType, MemRefElementTypeInterface):
     name = "aiex.bfp"
 
     block_type: StringAttr

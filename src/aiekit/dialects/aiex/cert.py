@@ -1,10 +1,8 @@
 """Control code for CERT, the firmware of the array's microcontrollers: its containers, data and instructions."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from xdsl.dialects.builtin import I16, FlatSymbolRefAttrConstr, IntegerAttr, StringAttr, SymbolNameConstraint, UnitAttr
 from xdsl.ir import Attribute, Block
@@ -97,11 +95,10 @@ class CertInstruction(AieOp):
             check_range(self, f"the register '{name}'", self.integer(name), _REGISTERS)
 
 
-_InstructionT = TypeVar("_InstructionT", bound=CertInstruction)
-
-
-def _instruction(name: str, *fields: str) -> Callable[[type[_InstructionT]], type[_InstructionT]]:
-    def define(op_class: type[_InstructionT]) -> type[_InstructionT]:
+def _instruction[InstructionT: CertInstruction](
+    name: str, *fields: str
+) -> Callable[[type[InstructionT]], type[InstructionT]]:
+    def define(op_class: type[InstructionT]) -> type[InstructionT]:
         operands = " `,` ".join(f"${field}" for field in fields)
         syntax = f"`(` {operands} `)` attr-dict" if fields else "attr-dict"
         define_op(name, syntax, parents=(_JOB,) if fields else ())(op_class).FIELDS = fields

@@ -1,7 +1,5 @@
 """Starting an `aie.bd_chain` as a task."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import FlatSymbolRefAttrConstr, IndexType

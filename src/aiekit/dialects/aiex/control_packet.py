@@ -1,7 +1,5 @@
 """A register access that travels to its tile through the stream switches."""
 
-from __future__ import annotations
-
 from typing import Self
 
 from xdsl.dialects.builtin import I32, BytesAttr, DenseArrayBase, i32

@@ -1,14 +1,12 @@
 """Attribute types, pieces of syntax and range checks that ops share, most of all those of runtime sequences."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, Signedness
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.irdl import AttrConstraint, base
+from xdsl.irdl import AnyOf, AttrConstraint
 
 from aiekit.dialects.base import AieOp, error_at, int_attr
 from aiekit.dialects.construct import unchecked_integer
@@ -20,14 +18,13 @@ if TYPE_CHECKING:
 
     from aiekit.hardware.devices import Device
 
-_OpT = TypeVar("_OpT", bound=AieOp)
 
 _UNSIGNED = {width: IntegerType(width, Signedness.UNSIGNED) for width in (8, 32, 64)}
 UI8: AttrConstraint[Any] = IntegerAttr.constr(_UNSIGNED[8])
 UI32: AttrConstraint[Any] = IntegerAttr.constr(_UNSIGNED[32])
 UI64: AttrConstraint[Any] = IntegerAttr.constr(_UNSIGNED[64])
 
-ANY_INTEGER: AttrConstraint[Any] = base(IntegerType) | base(IndexType)
+ANY_INTEGER: AttrConstraint = AnyOf.get(IntegerType, IndexType)
 
 FALSE = int_attr(0, 1)
 PADDING = tuple(f"d{dimension}_zero_{side}" for side in ("before", "after") for dimension in range(3))
@@ -42,9 +39,9 @@ def unsigned_attr(value: int, width: int = 32) -> IntegerAttr[Any]:
     )
 
 
-def parse_dictionary(
-    op_class: type[_OpT], parser: Parser, operands: Sequence[SSAValue] = (), **properties: Attribute
-) -> _OpT:
+def parse_dictionary[OpT: AieOp](
+    op_class: type[OpT], parser: Parser, operands: Sequence[SSAValue] = (), **properties: Attribute
+) -> OpT:
     """The op, once its operands are known: read its attribute dictionary, and sort the properties out of it."""
     attributes = parse_attr_dict(parser, op_class, properties)
     return op_class.create(operands=operands, properties=properties, attributes=attributes)

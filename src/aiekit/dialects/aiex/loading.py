@@ -1,7 +1,5 @@
 """Reconfiguring the array from a runtime sequence, and running another device's sequence on it."""
 
-from __future__ import annotations
-
 from enum import IntEnum
 from typing import TYPE_CHECKING, Self
 

@@ -1,7 +1,5 @@
 """The ops that stand for one controller command each, and the two that only need an address worked out."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Self
 
@@ -59,7 +57,7 @@ class _WordsOp(AieOp):
 
     def upgrade(self, parser: Parser) -> None:
         if not self.operands:
-            self.operands = take_literals(self, parser, self.WORDS)
+            self.set_operands(take_literals(self, parser, self.WORDS))
 
 
 class Addressed(AieOp):
@@ -168,7 +166,7 @@ class NpuAddressPatchOp(AieOp):
     def upgrade(self, parser: Parser) -> None:
         self.properties.pop("operandSegmentSizes", None)
         if not self.operands:
-            self.operands = take_literals(self, parser, ["arg_plus"])
+            self.set_operands(take_literals(self, parser, ["arg_plus"]))
         if len(self.operands) - (self.buffer is not None) not in (1, 2):
             parser.raise_error("an address patch takes an offset, and may take a register address and a buffer")
 
@@ -226,7 +224,7 @@ class NpuWriteRTPOp(AieOp):
 
     def upgrade(self, parser: Parser) -> None:
         if not self.operands:
-            self.operands = take_literals(self, parser, ["value"])
+            self.set_operands(take_literals(self, parser, ["value"]))
 
 
 @define_op(
@@ -267,7 +265,7 @@ class NpuPushQueueOp(AieOp):
 
     def upgrade(self, parser: Parser) -> None:
         if not self.operands:
-            self.operands = take_literals(self, parser, ["repeat_count", "bd_id"])
+            self.set_operands(take_literals(self, parser, ["repeat_count", "bd_id"]))
 
     @property
     def position(self) -> Tile:

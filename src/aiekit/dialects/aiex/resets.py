@@ -1,7 +1,5 @@
 """Ops that put a channel, a core or a lock back to a known state in the middle of a runtime sequence."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Self
 
 from xdsl.dialects.builtin import I32, FlatSymbolRefAttrConstr, IndexType

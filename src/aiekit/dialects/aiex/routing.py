@@ -1,7 +1,5 @@
 """Shorthands for several flows from one port."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from xdsl.irdl import prop_def, region_def

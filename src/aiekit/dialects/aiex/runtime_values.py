@@ -1,7 +1,5 @@
 """Ops of sequences whose values are only known on the host, when it builds the stream for each run."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Self
 
 from xdsl.dialects.builtin import UnitAttr, i32

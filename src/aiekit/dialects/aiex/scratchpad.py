@@ -1,7 +1,5 @@
 """Parameters that the host sets for each run. They reach the array through the controller's scratchpad."""
 
-from __future__ import annotations
-
 from enum import IntEnum
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """DMA tasks: a chain of descriptors that a runtime sequence writes, starts on a channel, waits for and frees."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Self
 
 from xdsl.dialects.builtin import DenseArrayBase, IndexType, SymbolRefAttr, UnitAttr, i32
@@ -81,7 +79,7 @@ class DMAConfigureTaskOp(TaskOp):
     packet = opt_prop_def(PacketInfoAttr)
     body = region_def()
 
-    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+    irdl_options = (AttrSizedOperandSegments(),)
 
     @property
     def packet_info(self) -> PacketInfo | None:

@@ -1,7 +1,5 @@
 """Logical locks and copies between tiles, from the first generation of designs. They can be read and printed."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import FlatSymbolRefAttrConstr, IndexType, MemRefType
 from xdsl.irdl import operand_def, prop_def
 

@@ -1,7 +1,5 @@
 """A transfer between the host and a shim channel in one op, and the wait for it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from math import prod
 from typing import TYPE_CHECKING, Any, Self
@@ -74,7 +72,7 @@ class NpuDmaMemcpyNdOp(AieOp):
     offset_parameter = opt_prop_def(FlatSymbolRefAttrConstr)
     offset_state_table_idx = opt_prop_def(UI8)
 
-    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+    irdl_options = (AttrSizedOperandSegments(),)
 
     @property
     def element_bits(self) -> int:
@@ -105,7 +103,7 @@ class NpuDmaMemcpyNdOp(AieOp):
     def set_loops(self, loops: Loops) -> None:
         _, properties = _encode([numbers[::-1] for numbers in (loops.offsets, loops.sizes, loops.strides)])
         self.properties.update(properties)
-        self.operands = self.operands[:1]
+        self.set_operands(self.operands[:1])
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

@@ -1,7 +1,5 @@
 """A descriptor given field by field, with the values that the registers hold."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Self
 
 from xdsl.irdl import opt_prop_def, prop_def

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import UNKNOWN_LOC, IntegerType, ShapedType
 from xdsl.ir import Attribute, TypeAttribute
@@ -15,8 +15,6 @@ MAX_ALIAS_GROWTH = 1 << 20  # characters that an alias gains from the aliases th
 MAX_AFFINE_DEPTH = 100
 MAX_INTEGER_BITS = 4096
 MAX_RANK = 24
-
-T = TypeVar("T")
 
 
 class _Extent(NamedTuple):
@@ -37,7 +35,7 @@ class BoundedParser(QuickParser):
         if depth > self._deepest:
             self._deepest = depth
 
-    def _nested(self, parse: Callable[[], T]) -> T:
+    def _nested[T](self, parse: Callable[[], T]) -> T:
         self._attribute_depth += 1
         self._reach(self._attribute_depth)
         parsed = parse()
@@ -73,7 +71,7 @@ class BoundedParser(QuickParser):
             self._growth += extent.characters
         return super()._parse_extended_type_or_attribute(attr_or_dialect_name, is_type)
 
-    def _affine(self, parse: Callable[[], T], expressions_of: Callable[[T], Iterable[AffineExpr]]) -> T:
+    def _affine[T](self, parse: Callable[[], T], expressions_of: Callable[[T], Iterable[AffineExpr]]) -> T:
         start = self.pos
         try:
             parsed = parse()

@@ -60,7 +60,7 @@ class DenseReader:
         """The data's size. A splat takes few characters, so the limit is on all of a file's data together."""
         try:
             size: int = math.prod(shaped.get_shape()) * shaped.element_type.compile_time_size
-        except (AttributeError, NotImplementedError):
+        except AttributeError, NotImplementedError:
             self._parser.raise_error(f"dense data cannot have elements of type {shaped.element_type}", start)
         self._bytes += size
         if self._bytes > MAX_DENSE_BYTES:

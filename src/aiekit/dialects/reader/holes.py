@@ -18,7 +18,6 @@ from xdsl.dialects.builtin import (
     StringAttr,
 )
 from xdsl.ir import Attribute, ParametrizedAttribute
-from xdsl.utils.exceptions import VerifyException
 
 from aiekit.dialects.construct import unchecked, unchecked_integer
 
@@ -150,10 +149,7 @@ def _shared(make: Hole, key_of: Callable[[Sequence[str]], object]) -> Hole:
         key = key_of(words)
         attribute = made.get(key)
         if attribute is None:
-            try:
-                attribute = made[key] = make(words)
-            except VerifyException as error:
-                raise ValueError(key) from error
+            attribute = made[key] = make(words)
         return attribute
 
     return lookup

@@ -81,10 +81,12 @@ class DesignParser(BoundedParser):
         try:
             AttrParser.__init__(self, ParserState(lexer), _Catalog(self.allow_unregistered), self.attribute_aliases)
             return self._parse_top_level()
-        except (AiekitError, MemoryError):
+        except AiekitError, MemoryError:
             raise
         except ParseError as error:
             message = error.msg.rstrip("!.")
+            if isinstance(cause := error.__context__, ValueError) and str(cause) == error.msg:
+                message = complaint(cause) or "this is malformed"
             raise AiekitError(message[:1].lower() + message[1:], self._location(error.span.start)) from None
         except RecursionError:
             raise AiekitError("this is nested too deeply", self._location(lexer.pos)) from None

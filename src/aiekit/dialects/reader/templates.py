@@ -3,13 +3,12 @@
 Stamping fills in xDSL's objects field by field, several times faster than their constructors.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any
 
-from xdsl.ir import Block, Operation, OpResult, Region, SSAValue, SSAValues, Use
+from xdsl.ir import Block, Operation, OpResult, Region, SSAValue, SSAValues
+from xdsl.ir.core import _Operand
 
 from aiekit.diagnostics import Location, Source
 from aiekit.dialects.reader.holes import FIRST_MARKER, Hole, Holes
@@ -114,7 +113,7 @@ class Template:
                 if words[word][0] != "%" or (value._type is not wanted and value._type != wanted):
                     return False
                 values.append(value)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             return False
         if self.defined:
             name = words[self.defined[0]]
@@ -128,8 +127,7 @@ class Template:
         if self.defined:
             value = values[self.defined[1]]
             scope[name[1:]] = (value,)
-            if name[1] > "9":
-                value._name = name[1:]
+            value.written_name = name[1:]
         return True
 
     def _build(self, filled: list[Any], values: list[Any], block: Any, source: Source, start: int) -> None:
@@ -166,7 +164,7 @@ class Template:
                 uses = []
                 for index, value in enumerate(operands):
                     first = value.first_use
-                    value.first_use = use = Use(op, index, None, first)
+                    value.first_use = use = _Operand(op, index, None, first)
                     if first is not None:
                         first._prev_use = use
                     uses.append(use)
@@ -176,7 +174,7 @@ class Template:
                 result._type = plan.result[0] if plan.result[1] is None else filled[plan.result[1]]
                 result.op = op
                 result.index = 0
-                result.first_use = result._name = None
+                result.first_use = None
                 op.results = _new_tuple(SSAValues, (result,))
                 values.append(result)
             if plan.has_body:

@@ -167,4 +167,5 @@ class QuickParser(Parser):
             super()._register_ssa_definition(name, values, span)
         self.ssa_values[name] = tuple(values)
         for value in values:
-            value._name = name if name[0] > "9" else None
+            # Not xDSL's name hint, which cannot end in a number as `buffer_1` does.
+            value.written_name = name  # type: ignore[attr-defined]

@@ -1,7 +1,5 @@
 """`affine.max`, which xDSL lacks, and MLIR's custom form of `affine.apply`, `affine.min` and `affine.if`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import Any

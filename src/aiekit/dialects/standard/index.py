@@ -1,14 +1,12 @@
 """MLIR's `index` dialect, which xDSL lacks."""
 
-from __future__ import annotations
-
 from enum import auto
 from typing import Self
 
 from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, i1
 from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import Dialect, SpacedOpaqueSyntaxAttribute
-from xdsl.irdl import base, irdl_attr_definition, operand_def, prop_def, result_def, traits_def
+from xdsl.irdl import AnyOf, irdl_attr_definition, operand_def, prop_def, result_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
@@ -49,8 +47,8 @@ class _BinaryOp(AieOp):
 
 
 class _CastOp(AieOp):
-    input = operand_def(base(IndexType) | base(IntegerType))
-    output = result_def(base(IndexType) | base(IntegerType))
+    input = operand_def(IndexType | IntegerType)
+    output = result_def(AnyOf.get(IndexType, IntegerType))
     traits = traits_def(Pure())
 
     def check(self, scope: Scope) -> None:

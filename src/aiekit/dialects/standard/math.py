@@ -1,7 +1,5 @@
 """The math ops that xDSL lacks."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar
 
 from xdsl.dialects.arith import FastMathFlagsAttr, floatingPointLike

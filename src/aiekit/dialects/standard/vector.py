@@ -1,7 +1,5 @@
 """The vector ops that xDSL lacks. How their shapes must agree is checked when a core is lowered."""
 
-from __future__ import annotations
-
 from enum import auto
 from typing import Any, ClassVar
 
@@ -21,7 +19,6 @@ from xdsl.ir import Attribute
 from xdsl.irdl import (
     AnyAttr,
     VarConstraint,
-    base,
     irdl_attr_definition,
     operand_def,
     opt_operand_def,
@@ -89,7 +86,7 @@ class TransposeOp(_PureOp):
 
 @define_op("vector.interleave", "$lhs `,` $rhs attr-dict `:` type($lhs) `->` type($result)")
 class InterleaveOp(_PureOp):
-    T: ClassVar = VarConstraint("T", base(VectorType))
+    T: ClassVar = VarConstraint.get("T", VectorType)
     lhs = operand_def(T)
     rhs = operand_def(T)
     result = result_def(VectorType)
@@ -97,7 +94,7 @@ class InterleaveOp(_PureOp):
 
 @define_op("vector.deinterleave", "$source attr-dict `:` type($source) `->` type($res1)")
 class DeinterleaveOp(_PureOp):
-    T: ClassVar = VarConstraint("T", base(VectorType))
+    T: ClassVar = VarConstraint.get("T", VectorType)
     source = operand_def(VectorType)
     res1 = result_def(T)
     res2 = result_def(T)
@@ -114,7 +111,7 @@ class ExtractStridedSliceOp(_PureOp):
 
 @define_op("vector.insert_strided_slice", "$part `,` $dest attr-dict `:` type($part) `into` type($dest)")
 class InsertStridedSliceOp(_PureOp):
-    T: ClassVar = VarConstraint("T", base(VectorType))
+    T: ClassVar = VarConstraint.get("T", VectorType)
     part = operand_def(VectorType)
     dest = operand_def(T)
     offsets = prop_def(_Integers)

@@ -67,7 +67,7 @@ class PacketPatches(NamedTuple):
     flat: bool = False  # the `ctrl_pkt_patch_info` form, not `external_buffers`
 
     @classmethod
-    def of_argument(cls, argument: int) -> "PacketPatches":
+    def of_argument(cls, argument: int) -> PacketPatches:
         """Says only that this host argument is the buffer of control packets."""
         return cls(packets=((argument, None),))
 

@@ -20,7 +20,7 @@ class GlobalData(bytes):
     holder: Operation
 
     @classmethod
-    def of(cls, holder: Operation, data: bytes) -> "GlobalData":
+    def of(cls, holder: Operation, data: bytes) -> GlobalData:
         held = cls(data)
         held.holder = holder
         return held

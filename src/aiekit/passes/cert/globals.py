@@ -71,7 +71,7 @@ class Globals:
         holder.properties["sym_name"] = new.root_reference
         for op in walk(self.main, prune=(RuntimeSequenceOp, ModuleOp)):
             if isinstance(op, memref.GetGlobalOp | cert.CertUcDmaBdOp | cert.CertApplyOffset57Op):
-                op.properties = {name: new if value == old else value for name, value in op.properties.items()}
+                op.set_properties({name: new if value == old else value for name, value in op.properties.items()})
 
     def overwrite(self, op: Operation, data: bytes) -> None:
         value = op.properties["initial_value"]

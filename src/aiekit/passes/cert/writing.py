@@ -13,7 +13,7 @@ from aiekit.diagnostics import Location, Where
 from aiekit.dialects.aie.device import EndOp
 from aiekit.dialects.aiex import cert
 from aiekit.dialects.aiex.fields import unsigned_attr
-from aiekit.dialects.base import AieOp, OpT, int_attr, located
+from aiekit.dialects.base import AieOp, int_attr, located
 from aiekit.passes.cert.reading import OPCODES, REGISTER_FLAGS
 
 _OP_CLASSES = {opcode: op_class for op_class, opcode in OPCODES.items()}
@@ -24,7 +24,7 @@ _reference = lru_cache(maxsize=256)(SymbolRefAttr)
 Symbols = Callable[[Block], str]
 
 
-def _at(op: OpT, location: Where) -> OpT:
+def _at[OpT: Operation](op: OpT, location: Where) -> OpT:
     return located(op, location if isinstance(location, Location) else None)
 
 

@@ -65,7 +65,7 @@ def _page_op(reading: Reading, page: Page) -> Operation:
 def _job_op(reading: Reading, job: Job) -> Operation:
     op = writing.job_op(job, [_detached(reading.ops[step]) for step in job.body])
     if isinstance(job.origin, Operation):
-        op.attributes = job.origin.attributes
+        op.set_attributes(job.origin.attributes)
     return op
 
 
