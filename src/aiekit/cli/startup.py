@@ -5,23 +5,40 @@ This changes the libraries for the whole process, so only the `aiekit` program d
 
 import dataclasses
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property, partial
 from typing import Any
+
+_MethodBuilder = vars(dataclasses)["_FuncBuilder"]
+_generate_methods = _MethodBuilder.add_fns_to_class
 
 
 class _DeferredMethod:
     """Stands in a class until it is first looked up, and then puts the real method in its place."""
 
-    def __init__(self, generate: Callable[..., Any], name: str, *arguments: Any, **keywords: Any) -> None:
-        self.__name__ = name
-        self._generate = partial(generate, name, *arguments, **keywords)
+    def __init__(self, builder: Any, name: str, source: str) -> None:
+        self._builder, self._name, self._source = builder, name, source
 
     def __get__(self, instance: object, owner: type) -> Any:
-        method = self._generate()
+        alone, holder = copy(self._builder), type(owner.__name__, (), {})
+        alone.names, alone.src, alone.method_annotations = [self._name], [self._source], {}
+        alone.unconditional_adds = {self._name: True}
+        _generate_methods(alone, holder)
+        method = vars(holder)[self._name]
         for base in owner.__mro__:
-            if vars(base).get(self.__name__) is self:
-                setattr(base, self.__name__, method)
+            if vars(base).get(self._name) is self:
+                setattr(base, self._name, method)
         return method.__get__(instance, owner)
+
+
+def _defer_methods(builder: Any, cls: Any) -> None:
+    # A class with slots is made a second time, from methods that must be real by then.
+    if cls.__dataclass_params__.slots or not cls.__module__.startswith(("xdsl.", "aiekit.")):
+        _generate_methods(builder, cls)
+        return
+    for name, source in zip(builder.names, builder.src):
+        if name in builder.unconditional_adds or name not in vars(cls):
+            setattr(cls, name, _DeferredMethod(builder, name, source))
 
 
 class _DeferredFormat:
@@ -44,9 +61,7 @@ def tune_libraries() -> None:
 
 def _defer_generated_code() -> None:
     """Importing xDSL is most of a small compile, and half of that goes on methods and formats that are never used."""
-    # From Python 3.13 on there is no such function, and a class's methods are generated together and sooner.
-    if generate := vars(dataclasses).get("_create_fn"):
-        vars(dataclasses)["_create_fn"] = partial(_DeferredMethod, generate)
+    _MethodBuilder.add_fns_to_class = _defer_methods
     from xdsl.irdl.declarative_assembly_format import FormatProgram
 
     FormatProgram.from_str = partial(_DeferredFormat, FormatProgram.from_str)  # type: ignore[method-assign, assignment]
