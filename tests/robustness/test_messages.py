@@ -18,6 +18,7 @@ MISTAKES = [
     ('"memref.global"() <{sym_name = "g", type = memref<4xi32>, sym_visibility = 1}> : () -> ()', "visibility"),
     ("memref.global @g : memref<2xf16> = dense<1.0e5>", "too large for its type"),
     ("func.func private @f(!aie.objectfifo)", "malformed"),
+    ("func.func @f() { cf.br ^next ^next(%x: i32): return }", "target block has 1"),
     (TILE + "aie.buffer(%tile) : memref<16xi32, strided<[2]>>", "takes no layout"),
     (TILE + 'aie.buffer(%tile) {sym_name = "caf\\E9"} : memref<16xi32>', "do not spell UTF-8"),
     (

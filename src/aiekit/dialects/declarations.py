@@ -30,7 +30,9 @@ def _without_traits(op_class: type[IRDLOperation]) -> OpDef:
 
 @cache
 def needs_context(op_class: type[Operation]) -> bool:
-    """Whether xDSL's verifier for a standard op looks at what surrounds it."""
+    """Whether xDSL's verifier for a standard op looks at what surrounds it, or at blocks that may be read later."""
+    if issubclass(op_class, IRDLOperation) and op_class.get_irdl_definition().successors:
+        return True
     return any(type(trait).__name__ in ("HasParent", "HasAncestor") for trait in getattr(op_class, "traits", ()))
 
 
