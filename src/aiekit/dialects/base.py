@@ -7,9 +7,20 @@ from functools import cache, lru_cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, cast
 
-from xdsl.dialects.builtin import I1, I32, I64, UNKNOWN_LOC, IntegerAttr, IntegerType, StringAttr, SymbolRefAttr, i32
+from xdsl.dialects.builtin import (
+    I1,
+    I32,
+    I64,
+    UNKNOWN_LOC,
+    IndexType,
+    IntegerAttr,
+    IntegerType,
+    StringAttr,
+    SymbolRefAttr,
+    i32,
+)
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
-from xdsl.irdl import IRDLOperation, ParsePropInAttrDict, irdl_op_definition
+from xdsl.irdl import AnyOf, AttrConstraint, IRDLOperation, ParsePropInAttrDict, irdl_op_definition
 from xdsl.traits import IsTerminator
 
 from aiekit.diagnostics import AiekitError, Location, Note
@@ -32,6 +43,8 @@ operands_of: Callable[[Operation], tuple[SSAValue, ...]] = attrgetter("_operands
 
 _DICTIONARY_ALONE = "attr-dict"
 _syntax_of = cache(compile_syntax)
+
+ANY_INTEGER: AttrConstraint = AnyOf.get(IntegerType, IndexType)
 
 
 class OpSpec(NamedTuple):

@@ -41,9 +41,10 @@ _DEFAULTS: dict[type, tuple[tuple[str, int], ...]] = {PacketInfo: (("pkt_type", 
 _FIELD_BITS = {Dimension: 32, Padding: 16, PacketInfo: 16, Iteration: 32}
 
 
-def parse_record[RecordT: (Dimension, Padding, PacketInfo, Iteration)](
-    parser: AttrParser, kind: type[RecordT]
-) -> RecordT:
+type _Record = Dimension | Padding | PacketInfo | Iteration
+
+
+def parse_record[RecordT: _Record](parser: AttrParser, kind: type[RecordT]) -> RecordT:
     """`<field = 1, other = 2>` with the fields in any order, or the same as a whole attribute."""
     start = parser.pos
     if parser.parse_optional_punctuation("<") is None:
@@ -71,19 +72,17 @@ def parse_record[RecordT: (Dimension, Padding, PacketInfo, Iteration)](
     return kind(**dict(fields))
 
 
-def parse_records[RecordT: (Dimension, Padding, PacketInfo, Iteration)](
-    parser: AttrParser, kind: type[RecordT]
-) -> tuple[RecordT, ...]:
+def parse_records[RecordT: _Record](parser: AttrParser, kind: type[RecordT]) -> tuple[RecordT, ...]:
     """`[<...>, <...>]`."""
     return tuple(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, lambda: parse_record(parser, kind)))
 
 
-def format_record[RecordT: (Dimension, Padding, PacketInfo, Iteration)](record: RecordT) -> str:
+def format_record[RecordT: _Record](record: RecordT) -> str:
     given = ((name, value) for name, value in zip(record._fields, record) if value != NO_PACKET_ID)
     return "<" + ", ".join(f"{name} = {value}" for name, value in given) + ">"
 
 
-def format_records[RecordT: (Dimension, Padding, PacketInfo, Iteration)](records: tuple[RecordT, ...]) -> str:
+def format_records[RecordT: _Record](records: tuple[RecordT, ...]) -> str:
     return "[" + ", ".join(map(format_record, records)) + "]"
 
 

@@ -14,9 +14,7 @@ from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     BytesAttr,
     DenseArrayBase,
-    IndexType,
     IntegerAttr,
-    IntegerType,
     MemRefType,
     SymbolRefAttr,
     UnitAttr,
@@ -26,8 +24,6 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
-    AnyOf,
-    AttrConstraint,
     AttrSizedOperandSegments,
     operand_def,
     opt_operand_def,
@@ -50,7 +46,7 @@ from aiekit.dialects.aie.memory import type_bytes
 from aiekit.dialects.aie.memory_rules import ENGINES
 from aiekit.dialects.aie.patterns import Number, Pattern, parse_pattern, print_pattern
 from aiekit.dialects.aiex.fields import check_packet, parse_typed_operand
-from aiekit.dialects.base import AieOp, I32Attr, constant_of, define_op, error_at, int_attr
+from aiekit.dialects.base import ANY_INTEGER, AieOp, I32Attr, constant_of, define_op, error_at, int_attr
 from aiekit.dialects.syntax import parse_attr_dict, print_attr_dict
 
 if TYPE_CHECKING:
@@ -61,7 +57,6 @@ if TYPE_CHECKING:
 
 __all__ = ["CHOSEN_ID", "DMABDOp", "DMABDPACKETOp", "Pattern", "is_contiguous", "unpack_numbers"]
 
-_INTEGER: AttrConstraint = AnyOf.get(IntegerType, IndexType)
 _SEGMENTS = "operandSegmentSizes"
 _PATTERN_PROPERTIES = ("static_offset", "static_len", "static_sizes", "static_strides", _SEGMENTS)
 _UNMATCHED = "the sizes and strides need one operand for each dynamic entry"
@@ -128,10 +123,10 @@ def is_contiguous(dimensions: Sequence[Dimension]) -> bool:
 @define_op("aie.dma_bd")
 class DMABDOp(AieOp):
     buffer = operand_def(MemRefType | UnrankedMemRefType)
-    offset = opt_operand_def(_INTEGER)
-    len = opt_operand_def(_INTEGER)
-    sizes = var_operand_def(_INTEGER)
-    strides = var_operand_def(_INTEGER)
+    offset = opt_operand_def(ANY_INTEGER)
+    len = opt_operand_def(ANY_INTEGER)
+    sizes = var_operand_def(ANY_INTEGER)
+    strides = var_operand_def(ANY_INTEGER)
     static_offset = opt_prop_def(IntegerAttr)
     static_len = opt_prop_def(IntegerAttr)
     static_sizes = opt_prop_def(DenseArrayBase.constr(i64))

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, Signedness
+from xdsl.dialects.builtin import IntegerAttr, IntegerType, Signedness
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.irdl import AnyOf, AttrConstraint
+from xdsl.irdl import AttrConstraint
 
 from aiekit.dialects.base import AieOp, error_at, int_attr
 from aiekit.dialects.construct import unchecked_integer
@@ -24,7 +24,6 @@ UI8: AttrConstraint[Any] = IntegerAttr.constr(_UNSIGNED[8])
 UI32: AttrConstraint[Any] = IntegerAttr.constr(_UNSIGNED[32])
 UI64: AttrConstraint[Any] = IntegerAttr.constr(_UNSIGNED[64])
 
-ANY_INTEGER: AttrConstraint = AnyOf.get(IntegerType, IndexType)
 
 FALSE = int_attr(0, 1)
 PADDING = tuple(f"d{dimension}_zero_{side}" for side in ("before", "after") for dimension in range(3))

@@ -17,7 +17,6 @@ from xdsl.irdl import operand_def, opt_prop_def, prop_def, var_operand_def
 
 from aiekit.dialects.aie.memory import BufferOp
 from aiekit.dialects.aiex.fields import (
-    ANY_INTEGER,
     UI8,
     UI32,
     check_range,
@@ -28,7 +27,7 @@ from aiekit.dialects.aiex.fields import (
     take_literals,
     unsigned_attr,
 )
-from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, constant_of, define_op, error_at, int_attr
+from aiekit.dialects.base import ANY_INTEGER, AieOp, BoolAttr, I32Attr, constant_of, define_op, error_at, int_attr
 from aiekit.dialects.syntax import constant_operand, parse_keyword
 from aiekit.hardware.access_patterns import MOST_RUNS
 from aiekit.hardware.kinds import Direction, Tile

@@ -18,8 +18,8 @@ from aiekit.dialects.aie.attributes import PacketInfo, PacketInfoAttr, format_re
 from aiekit.dialects.aie.dma_bd import DMABDOp
 from aiekit.dialects.aie.sequence import RuntimeSequenceOp
 from aiekit.dialects.aie.tiles import INDEX, tile_like
-from aiekit.dialects.aiex.fields import ANY_INTEGER, FALSE, parse_typed_operand, parse_word
-from aiekit.dialects.base import AieOp, BoolAttr, I32Attr, ancestor, define_op, error_at, int_attr, ops_of
+from aiekit.dialects.aiex.fields import FALSE, parse_typed_operand, parse_word
+from aiekit.dialects.base import ANY_INTEGER, AieOp, BoolAttr, I32Attr, ancestor, define_op, error_at, int_attr, ops_of
 from aiekit.dialects.syntax import parse_attr_dict, parse_keyword, print_attr_dict
 from aiekit.hardware.access_patterns import LOOPS
 from aiekit.hardware.kinds import Direction, TileKind

@@ -24,7 +24,6 @@ from aiekit.dialects.aie.memory import type_bits
 from aiekit.dialects.aie.patterns import Number
 from aiekit.dialects.aie.tiles import tile_like
 from aiekit.dialects.aiex.fields import (
-    ANY_INTEGER,
     FALSE,
     UI8,
     burst_code,
@@ -32,7 +31,17 @@ from aiekit.dialects.aiex.fields import (
     check_range,
     parse_dictionary,
 )
-from aiekit.dialects.base import AieOp, BoolAttr, I64Attr, constant_of, define_op, error_at, int_attr, operands_of
+from aiekit.dialects.base import (
+    ANY_INTEGER,
+    AieOp,
+    BoolAttr,
+    I64Attr,
+    constant_of,
+    define_op,
+    error_at,
+    int_attr,
+    operands_of,
+)
 from aiekit.dialects.syntax import print_attr_dict
 from aiekit.hardware.access_patterns import LOOPS, Loops, fault_of, split
 from aiekit.hardware.devices import ADDRESS_GRANULE_BITS, Device, TileLimits

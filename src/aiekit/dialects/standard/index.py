@@ -3,16 +3,16 @@
 from enum import auto
 from typing import Self
 
-from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, i1
+from xdsl.dialects.builtin import IndexType, IntegerAttr, i1
 from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import Dialect, SpacedOpaqueSyntaxAttribute
-from xdsl.irdl import AnyOf, irdl_attr_definition, operand_def, prop_def, result_def, traits_def
+from xdsl.irdl import irdl_attr_definition, operand_def, prop_def, result_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
 from xdsl.utils.str_enum import StrEnum
 
-from aiekit.dialects.base import AieOp, BoolAttr, define_op, error_at
+from aiekit.dialects.base import ANY_INTEGER, AieOp, BoolAttr, define_op, error_at
 from aiekit.dialects.scope import Scope
 
 _BINARY = (
@@ -47,8 +47,8 @@ class _BinaryOp(AieOp):
 
 
 class _CastOp(AieOp):
-    input = operand_def(IndexType | IntegerType)
-    output = result_def(AnyOf.get(IndexType, IntegerType))
+    input = operand_def(ANY_INTEGER)
+    output = result_def(ANY_INTEGER)
     traits = traits_def(Pure())
 
     def check(self, scope: Scope) -> None:
